@@ -1,0 +1,1 @@
+"""Mathematics that needs no MLIR: integer ranges, linear forms and footprints."""

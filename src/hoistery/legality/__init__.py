@@ -1,0 +1,1 @@
+"""Whether an edit keeps behaviour. Nothing here knows what pays."""

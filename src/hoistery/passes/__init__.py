@@ -1,0 +1,1 @@
+"""One transformation a file: find, ask, edit, remark."""

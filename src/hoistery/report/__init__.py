@@ -1,0 +1,1 @@
+"""Remarks and graphs, as text, JSON, DOT and HTML."""

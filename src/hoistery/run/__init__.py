@@ -1,0 +1,1 @@
+"""Native execution: building programs and comparing what they compute."""

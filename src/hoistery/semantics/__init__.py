@@ -1,0 +1,1 @@
+"""What ops mean: one file a dialect, and users' declarations."""
