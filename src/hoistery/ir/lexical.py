@@ -1,0 +1,41 @@
+"""The little that must be known of MLIR's text before its parser may see it.
+
+Everything here works on bytes with regular expressions, so that hundreds of megabytes of weights
+are passed over at the speed of C and never copied.
+"""
+
+import re
+
+from hoistery.errors import Position
+
+STRING = rb'"(?:[^"\\\n]++|\\.)*+"'
+COMMENT = rb"//[^\n\r]*+"
+OPAQUE = STRING + b"|" + COMMENT
+"""Text in which brackets and keywords mean nothing."""
+
+_BRACKET = re.compile(OPAQUE + rb"|->|[<>]=|[(\[{<>}\]),]")
+
+
+def is_bytecode(source: bytes) -> bool:
+    return source.startswith(b"ML\xefR")
+
+
+def position_at(source: bytes, offset: int, name: str) -> Position:
+    """The position of a byte. Like MLIR's, the column counts bytes."""
+    line = source.count(b"\n", 0, offset) + 1
+    return Position(name, line, offset - source.rfind(b"\n", 0, offset))
+
+
+def item_bounds(source: bytes, opening: int) -> list[int]:
+    """The offsets just past the bracket at `opening`, each of its own commas, and its closing."""
+    bounds = []
+    depth = 0
+    for token in _BRACKET.finditer(source, opening):
+        if token.end() - token.start() > 1:
+            continue
+        depth += (token[0] in b"([{<") - (token[0] in b")]}>")
+        if depth == 0 or not bounds or (depth == 1 and token[0] == b","):
+            bounds.append(token.end())
+        if depth == 0:
+            break
+    return bounds
