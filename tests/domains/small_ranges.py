@@ -2,6 +2,7 @@
 
 import random
 from functools import cache
+from itertools import product
 
 from hoistery.domains.ranges import IntRange, to_signed
 
@@ -50,3 +51,19 @@ def sampled_ranges(width, count, seed):
             ]
         )
         yield smallest_range(width, values), [to_signed(width, v) for v in values]
+
+
+@cache
+def cases(width):
+    """Ranges with members: all of both up to 4 bits, samples beyond."""
+    if width <= 4:
+        return [(r, members(r)) for r in all_ranges(width)]
+    return list(sampled_ranges(width, 600, seed=width))
+
+
+@cache
+def pairs_of_cases():
+    """Every pair of ranges up to 3 bits, and samples of wider ones."""
+    rng = random.Random(0)
+    every = [pair for width in (1, 2, 3) for pair in product(cases(width), repeat=2)]
+    return every + [rng.sample(cases(width), 2) for width in (4, 8, 64) for _ in range(400)]

@@ -176,7 +176,10 @@ def clip(span: Span, floor: int, ceiling: int) -> Span | None:
     if low < floor:
         low = floor + (low - floor) % step
     high = min(high, ceiling)
-    return (low, high - (high - low) % step, step) if low <= high else None
+    high -= (high - low) % step
+    if low > high:
+        return None
+    return low, high, step if low < high else 0
 
 
 def _multiples(width: int, low: int, high: int, factor: int) -> IntRange:
