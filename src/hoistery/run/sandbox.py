@@ -1,0 +1,188 @@
+"""Running native code in a child process, under caps on time and memory."""
+
+import ctypes
+import faulthandler
+import mmap
+import os
+import pickle
+import re
+import resource
+import signal
+import tempfile
+import time
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO, NoReturn, TypeVar
+
+from hoistery.run import heap
+from hoistery.run.calling import Call
+from hoistery.run.inputs import Input
+from hoistery.run.observing import Observation, Return, Trap, snapshot
+from hoistery.run.signature import CannotCallError, Function
+
+T = TypeVar("T")
+
+TIMED_OUT = Trap("ran out of time")
+GARBAGE = 0xA5
+_PRINTED_BYTES = 64 << 20
+_ENDINGS = {
+    heap.OUT_OF_MEMORY: Trap("ran out of memory"),
+    heap.BAD_FREE: Trap("freed what is no live heap block"),
+    heap.OVERRUN: Trap("wrote past the end of a heap block"),
+    -signal.SIGPROF: TIMED_OUT,
+    -signal.SIGALRM: TIMED_OUT,
+    -signal.SIGSEGV: Trap("trapped with SIGSEGV (an overrun, a use after free or a bad address)"),
+    -signal.SIGFPE: Trap("trapped with SIGFPE (a bad division)"),
+    -signal.SIGABRT: Trap("trapped with SIGABRT (a failed assertion)"),
+}
+
+
+@dataclass(frozen=True)
+class Trial:
+    """A call to be made, and the CPU time that it may take."""
+
+    line: Input
+    seed: int
+    seconds: float
+
+
+def observe(
+    library: Path, function: Function, trials: Sequence[Trial], memory: int, garbage: int = GARBAGE
+) -> list[Observation]:
+    """Make the calls in order in one new process, up to the first that does not return."""
+    heap.hooks_library()  # Built and loaded once, here, for every child.
+
+    def make_calls() -> Iterator[Observation]:
+        _cap_memory(memory)
+        printed = _capture_output()
+        checked = heap.CheckedHeap(garbage)
+        _cap_time(max(trial.seconds for trial in trials))
+        loaded = _load(library)
+        for trial in trials:
+            yield _make_call(loaded, function, trial, checked, printed)
+
+    return in_child(make_calls) if trials else []
+
+
+def in_child(work: Callable[[], Iterator[T]]) -> list[T | Trap]:
+    """What `work` yields in a forked process, and then a `Trap` if that died."""
+    reader, writer = os.pipe()
+    if (child := os.fork()) == 0:
+        os.close(reader)
+        _serve(work, writer)
+    os.close(writer)
+    try:
+        with os.fdopen(reader, "rb") as pipe:
+            messages = list(_receive(pipe))
+    except BaseException:
+        os.kill(child, signal.SIGKILL)
+        raise
+    finally:
+        status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
+    items: list[T | Trap] = []
+    for message in messages:
+        if message is None:
+            return items
+        if isinstance(message, Exception):
+            raise message
+        items.append(message)  # type: ignore[arg-type]
+    cause = f"trapped with signal {-status}" if status < 0 else f"exited with status {status}"
+    return [*items, _ENDINGS.get(status, Trap(cause))]
+
+
+def _serve(work: Callable[[], Iterator[object]], writer: int) -> NoReturn:
+    """Send each item, and then None or the exception that ended the work."""
+    try:
+        faulthandler.disable()
+        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+        with os.fdopen(writer, "wb") as pipe:
+            try:
+                for item in work():
+                    pickle.dump(item, pipe)
+                    pipe.flush()
+                pickle.dump(None, pipe)
+            except MemoryError:
+                os._exit(heap.OUT_OF_MEMORY)
+            except Exception as error:
+                pickle.dump(error, pipe)
+    finally:
+        os._exit(0)
+
+
+def _receive(pipe: IO[bytes]) -> Iterator[object]:
+    while True:
+        try:
+            yield pickle.load(pipe)
+        except (EOFError, pickle.UnpicklingError):
+            return
+
+
+def _load(library: Path) -> ctypes.CDLL:
+    try:
+        return ctypes.CDLL(str(library))
+    except OSError as error:
+        cause = str(error).removeprefix(f"{library}: ").replace("_mlir_ciface_", "@")
+        raise CannotCallError(f"it does not link: {cause}") from None
+
+
+def _make_call(
+    library: ctypes.CDLL,
+    function: Function,
+    trial: Trial,
+    checked: heap.CheckedHeap,
+    printed: IO[bytes],
+) -> Return:
+    _cap_time(0)
+    try:
+        call = Call(function, trial.line, trial.seed)
+    except (OSError, OverflowError):
+        raise MemoryError from None
+    held, start = checked.blocks_held, time.process_time()
+    _cap_time(trial.seconds)
+    checked.soil_stack()
+    call.run(library)
+    _cap_time(0)
+    seconds = time.process_time() - start
+    for address in call.returned_blocks():
+        checked.note_returned(address)
+    outputs = {name: snapshot(array) for name, array in call.outputs().items()}
+    outputs["the printed text"] = _take_output(printed)
+    return Return(outputs, checked.blocks_held - held, seconds)
+
+
+def _cap_time(seconds: float) -> None:
+    """End the process after `seconds` of CPU, or much later if it sleeps. 0 lifts the cap."""
+    for timer, alarm, limit in (
+        (signal.ITIMER_PROF, signal.SIGPROF, seconds),
+        (signal.ITIMER_REAL, signal.SIGALRM, seconds and 30 + 10 * seconds),
+    ):
+        signal.signal(alarm, signal.SIG_DFL)
+        signal.setitimer(timer, limit)
+
+
+def _cap_memory(size: int) -> None:
+    inherited = int(Path("/proc/self/statm").read_text().split()[0]) * mmap.PAGESIZE
+    _lower_limit(resource.RLIMIT_AS, inherited + size)
+
+
+def _lower_limit(kind: int, limit: int) -> None:
+    _, hard = resource.getrlimit(kind)
+    resource.setrlimit(kind, (limit if hard == resource.RLIM_INFINITY else min(limit, hard), hard))
+
+
+def _capture_output() -> IO[bytes]:
+    printed = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115 - open until the child ends
+    _lower_limit(resource.RLIMIT_FSIZE, _PRINTED_BYTES)
+    os.dup2(printed.fileno(), 1)
+    os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
+    return printed
+
+
+def _take_output(printed: IO[bytes]) -> bytes:
+    heap.libc.fflush(ctypes.c_void_p.in_dll(heap.libc, "stdout"))
+    printed.seek(0)
+    text = printed.read()
+    printed.seek(0)
+    printed.truncate()
+    return re.sub(rb"base@ = \w+|-(?=nan)", b"", text)

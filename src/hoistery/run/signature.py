@@ -1,0 +1,154 @@
+"""The public functions of a program and their types, as mlir-opt prints them."""
+
+import functools
+import re
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from hoistery.errors import HoisteryError
+from hoistery.run.toolchain import run_tool
+
+_DTYPES = {"i1": "?", "index": "i8", "f16": "f2", "f32": "f4", "f64": "f8"}
+_DTYPES |= {f"{sign}i{8 * size}": f"i{size}" for sign in ("", "s", "u") for size in (1, 2, 4, 8)}
+_FUNCTION = re.compile(
+    r'^  "func\.func"\(\) <\{(?P<attributes>.*?)function_type = (?P<type>\(.*?), '
+    r'(?:no_inline, )?(?:res_attrs = .*, )?sym_name = "(?P<name>[^"]*)"'
+    r'(?:, sym_visibility = "public")?\}>',
+    re.MULTILINE,
+)
+_SHAPED = re.compile(
+    r"(?P<kind>memref|tensor)<(?P<shape>(?:[\d?]+x)*)(?P<element>\w+)"
+    r"(?:, strided<\[(?P<strides>[-\d?, ]*)\](?:, offset: (?P<offset>[\d?]+))?>)?(?:, \d+ : i64)?>"
+)
+_PROMISES_NO_OVERLAP = re.compile(r'"memref\.distinct_objects"|to_tensor".*\brestrict\b')
+
+Extent = int | None
+"""A size, stride or offset; None where it is known only at run time."""
+
+
+class CannotCallError(HoisteryError):
+    """A type or an argument line for which no call can be made."""
+
+
+@dataclass(frozen=True)
+class Scalar:
+    """An integer or floating-point type."""
+
+    name: str
+
+    @property
+    def is_float(self) -> bool:
+        return "f" in self.name
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        if self.name == "bf16":
+            import ml_dtypes  # Slow to import, and seldom needed.
+
+            bfloat16: np.dtype[Any] = np.dtype(ml_dtypes.bfloat16)
+            return bfloat16
+        return np.dtype(_DTYPES[self.name])
+
+
+@dataclass(frozen=True)
+class Shaped:
+    """A memref or tensor type. `strides` is None for the identity layout."""
+
+    element: Scalar
+    shape: tuple[Extent, ...]
+    strides: tuple[Extent, ...] | None
+    offset: Extent
+    is_tensor: bool
+
+
+Type = Scalar | Shaped
+
+
+@dataclass(frozen=True)
+class Function:
+    """A public function. Its types are read on demand, as some cannot be passed."""
+
+    name: str
+    type: str
+    arguments_may_overlap: bool
+
+    @functools.cached_property
+    def arguments(self) -> list[Type]:
+        return _read_types(_split(self.type, " -> ")[0])
+
+    @functools.cached_property
+    def results(self) -> list[Type]:
+        return _read_types(_split(self.type, " -> ")[1])
+
+
+@dataclass(frozen=True)
+class Outline:
+    """What must be known of a program to build it and call it."""
+
+    functions: dict[str, Function]
+    has_tensors: bool
+    has_deallocs: bool
+    integer_constants: tuple[int, ...]
+
+
+@functools.lru_cache(maxsize=16)
+def outline(text: str) -> Outline:
+    """The outline of the MLIR program `text`."""
+    flags = ("op-generic", "local-scope")
+    generic = run_tool(
+        "mlir-opt",
+        *(f"--mlir-print-{flag}" for flag in flags),
+        "--mlir-elide-elementsattrs-if-larger=1",
+        text=text,
+    )
+    may_overlap = not _PROMISES_NO_OVERLAP.search(generic)
+    functions = [
+        Function(f["name"], f["type"], may_overlap and "llvm.noalias" not in f["attributes"])
+        for f in _FUNCTION.finditer(generic)
+    ]
+    constants = re.findall(r'"arith\.constant"\(\) <\{value = (-?\d+) : i', generic)
+    return Outline(
+        functions={function.name: function for function in functions},
+        # The literal of a global or an attribute has a tensor type but needs no bufferization.
+        has_tensors="tensor<" in re.sub(r"dense\w*<[^>]*> : tensor<", "", generic),
+        has_deallocs='"memref.dealloc"' in generic,
+        integer_constants=tuple(sorted(set(map(int, constants)))),
+    )
+
+
+def _split(text: str, separator: str) -> list[str]:
+    """`text` cut at each `separator` that lies outside all brackets."""
+    parts, depth, start = [], 0, 0
+    for token in re.finditer(rf"{separator}|->|[<>()]", text):
+        depth += (token[0] in ("<", "(")) - (token[0] in (">", ")"))
+        if token[0] == separator and depth == 0:
+            parts.append(text[start : token.start()])
+            start = token.end()
+    return [*parts, text[start:]]
+
+
+def _read_types(text: str) -> list[Type]:
+    inner = text[1:-1] if text.startswith("(") else text
+    return [_read_type(part) for part in _split(inner, ", ") if part]
+
+
+def _read_type(text: str) -> Type:
+    shaped = _SHAPED.fullmatch(text)
+    element = shaped["element"] if shaped else text
+    if element not in (*_DTYPES, "bf16"):
+        raise CannotCallError(f"values of type {text} cannot be passed or returned")
+    if not shaped:
+        return Scalar(element)
+    return Shaped(
+        element=Scalar(element),
+        shape=_read_extents(shaped["shape"]),
+        strides=None if shaped["strides"] is None else _read_extents(shaped["strides"]),
+        offset=_read_extents(shaped["offset"] or "0")[0],
+        is_tensor=shaped["kind"] == "tensor",
+    )
+
+
+def _read_extents(text: str) -> tuple[Extent, ...]:
+    return tuple(None if word == "?" else int(word) for word in re.findall(r"-?\d+|\?", text))
