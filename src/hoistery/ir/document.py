@@ -9,6 +9,7 @@ from iree.compiler import ir
 from hoistery.errors import InternalError, Position
 from hoistery.ir import positions
 from hoistery.ir.lexical import is_bytecode
+from hoistery.ir.via import Tool
 
 
 @dataclass(eq=False)
@@ -22,7 +23,7 @@ class Document:
     """Parses other text in the way that `source` was parsed."""
     disguises: Mapping[str, str] = field(default_factory=dict)
     """The true name for each name that an op was given to get it past the parser."""
-    via: str | None = None
+    via: Tool | None = None
     """The user's tool, if it read the input and is to write the output."""
     _remembered: bool = field(default=False, init=False, repr=False)
 

@@ -28,7 +28,7 @@ def position_at(source: bytes, offset: int, name: str) -> Position:
 
 def item_bounds(source: bytes, opening: int) -> list[int]:
     """The offsets just past the bracket at `opening`, each of its own commas, and its closing."""
-    bounds = []
+    bounds: list[int] = []
     depth = 0
     for token in _BRACKET.finditer(source, opening):
         if token.end() - token.start() > 1:

@@ -16,7 +16,8 @@ from hoistery.errors import Position
 from hoistery.ir.lexical import OPAQUE, item_bounds
 
 INPUT = "-"
-_MARK = "hoistery.position:"
+_MARK = "<hoistery position>"
+_ESCAPE = re.compile(rb"\\(\\|[0-9A-F]{2})")
 
 # After `=`, `,` or an opening bracket, a location is an attribute's value and has to stay.
 _LOCATION = re.compile(OPAQUE + rb"|[=,(\[<]\s*+loc\(|(?<![\w$.@%#!^])(loc\s*+\()")
@@ -45,8 +46,8 @@ def mark(module: ir.Module, bare: ir.Module) -> None:
         return
     for op, twin in zip(ops, twins, strict=True):
         if place := in_input(twin.location, INPUT):
-            label = f"{_MARK}{place.line}:{place.column}"
-            op.location = ir.Location.name(label, op.location, context=module.context)
+            label = ir.Location.file(_MARK, place.line, place.column, context=module.context)
+            op.location = ir.Location.callsite(label, [op.location], context=module.context)
 
 
 def unmark(module: ir.Module, name: str) -> None:
@@ -55,15 +56,13 @@ def unmark(module: ir.Module, name: str) -> None:
     @functools.cache
     def restored(attribute: ir.Attribute) -> ir.Location:
         location = ir.Location.from_attr(attribute)
-        if _is_mark(location):
-            return restored(location.child_loc.attr)
-        if location.is_a_file() and location.filename == INPUT:
+        if location.is_a_callsite() and _file(location.callee) == _MARK:
+            return restored(location.caller.attr)
+        if _file(location) == INPUT:
             return ir.Location.file(name, location.start_line, location.start_col)
-        if not any(_is_mark(part) or _is_input(part) for part in _parts(location)):
+        if location.is_a_name() or not in_input(location, name):
             return location
         children = [restored(child.attr) for child in _children(location)]
-        if location.is_a_name():
-            return ir.Location.name(location.name_str, children[0])
         if location.is_a_callsite():
             return ir.Location.callsite(children[0], children[1:])
         return ir.Location.fused(children)
@@ -80,10 +79,7 @@ def unmark(module: ir.Module, name: str) -> None:
 def in_input(location: ir.Location, name: str) -> Position | None:
     """The first place in the input, which is called `name`, that `location` holds."""
     for part in _parts(location):
-        if _is_mark(part):
-            line, column = part.name_str.removeprefix(_MARK).split(":")
-            return Position(name, int(line), int(column))
-        if _is_input(part):
+        if _file(part) in (_MARK, INPUT):
             return Position(name, part.start_line, part.start_col)
     return None
 
@@ -91,17 +87,18 @@ def in_input(location: ir.Location, name: str) -> Position | None:
 def elsewhere(location: ir.Location) -> Position | None:
     """The first place in another file that `location` holds."""
     for part in _parts(location):
-        if part.is_a_file() and not _is_input(part):
-            return Position(part.filename, part.start_line, part.start_col)
+        if (file := _file(part)) and file not in (_MARK, INPUT):
+            return Position(file, part.start_line, part.start_col)
     return None
 
 
-def _is_mark(location: ir.Location) -> bool:
-    return bool(location.is_a_name() and location.name_str.startswith(_MARK))
-
-
-def _is_input(location: ir.Location) -> bool:
-    return bool(location.is_a_file() and location.filename == INPUT)
+def _file(location: ir.Location) -> str | None:
+    """Taken from the printed form, because `.filename` aborts the process if it is not UTF-8."""
+    if not location.is_a_file():
+        return None
+    escaped = str(location).split('"')[1].encode()
+    raw = _ESCAPE.sub(lambda m: m[1] if m[1] == b"\\" else bytes([int(m[1], 16)]), escaped)
+    return raw.decode(errors="replace")
 
 
 def _children(location: ir.Location) -> list[ir.Location]:

@@ -1,0 +1,5 @@
+"""`python -m hoistery`."""
+
+from hoistery.cli import run
+
+run()
