@@ -51,18 +51,25 @@ def observe(
     library: Path, function: Function, trials: Sequence[Trial], memory: int, garbage: int = GARBAGE
 ) -> list[Observation]:
     """Make the calls in order in one new process, up to the first that does not return."""
+    return observe_calls(library, [(function, trial) for trial in trials], memory, garbage)
+
+
+def observe_calls(
+    library: Path, calls: Sequence[tuple[Function, Trial]], memory: int, garbage: int = GARBAGE
+) -> list[Observation]:
+    """The same for calls of several functions."""
     heap.hooks_library()  # Built and loaded once, here, for every child.
 
     def make_calls() -> Iterator[Observation]:
         _cap_memory(memory)
         printed = _capture_output()
         checked = heap.CheckedHeap(garbage)
-        _cap_time(max(trial.seconds for trial in trials))
+        _cap_time(max(trial.seconds for _, trial in calls))
         loaded = _load(library)
-        for trial in trials:
+        for function, trial in calls:
             yield _make_call(loaded, function, trial, checked, printed)
 
-    return in_child(make_calls) if trials else []
+    return in_child(make_calls) if calls else []
 
 
 def in_child(work: Callable[[], Iterator[T]]) -> list[T | Trap]:
