@@ -1,0 +1,1 @@
+"""Random well-defined programs, and a harness that runs them before and after optimisation."""

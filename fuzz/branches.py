@@ -1,0 +1,116 @@
+"""Conditionals, border tests and calls."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from fuzz import indices, scalars
+from fuzz.builder import Builder, require
+from fuzz.cells import load, publish
+from fuzz.loops import blocks
+from fuzz.program import RUNS, Line
+from fuzz.values import Affine, Cell, Form, Index, always
+
+
+def _if_header(b: Builder) -> str:
+    form = indices.any_form(b) + b.pick((0, -1, -2))
+    if b.prefers_affine and form.is_affine and form.terms:
+        test = f"affine_set<{{inputs}} : ({{form}} {b.pick(('>=', '>=', '=='))} 0)>"
+        return f"affine.if {form.applied(test)}"
+    return f"scf.if {scalars.test(b)}"
+
+
+def conditional(b: Builder) -> None:
+    b.require_room()
+    b.emit(f"{_if_header(b)} {{")
+    with b.region():
+        b.statements(b.pick((1, 2)))
+    if b.chance(0.4):
+        b.emit("} else {")
+        with b.region():
+            b.statements(1)
+    b.emit("}")
+
+
+def _arm(b: Builder, **changes: object) -> str:
+    with b.region(**changes):
+        b.statements(b.pick((0, 1)))
+        return scalars.value(b, 0)
+
+
+def conditional_value(b: Builder) -> None:
+    b.require_room()
+    header = _if_header(b)
+    result = b.define_data(f"{header} -> {b.element} {{")
+    for closing in ("} else {", "}"):
+        b.emit(f"{header.partition('.')[0]}.yield {_arm(b)} : {b.element}", closing)
+    publish(b, result)
+
+
+def diamond(b: Builder) -> None:
+    b.require_room()
+    with blocks(b):
+        left, right, join = (b.fresh("^bb") for _ in range(3))
+        b.emit(f"cf.cond_br {scalars.test(b)}, {left}, {right}")
+        for arm in (left, right):
+            b.emit(f"{arm}:")
+            b.emit(f"cf.br {join}({_arm(b, allows_blocks=True)} : {b.element})")
+        merged = b.fresh()
+        b.emit(f"{join}({merged}: {b.element}):")
+        publish(b, merged)
+
+
+def border_test(b: Builder) -> None:
+    """A padded read: the load is in bounds only because of the tests around it."""
+    buffer = b.recent([buffer for buffer in b.buffers() if buffer.rank])
+    tests, subscripts = [], []
+    for dimension, extent in enumerate(buffer.extents):
+        form = Form.of(b.recent(b.scope.counters)) + b.pick((-2, -1, -1, 0, 1, 2))
+        if b.chance(0.3):
+            form += Form.of(b.pick(b.scope.counters))
+        name = indices.materialise(b, form)
+        size = indices.materialise(b, b.size_of(buffer, dimension))
+        if b.chance(0.3):
+            tests.append(b.define(f"arith.cmpi ult, {name}, {size} : index"))
+        else:
+            tests.append(b.define(f"arith.cmpi sge, {name}, {b.constant(0)} : index"))
+            tests.append(b.define(f"arith.cmpi slt, {name}, {size} : index"))
+        high = tuple(min(form.high(run), extent.sizes[run] - 1) for run in RUNS)
+        subscripts.append(Form.of(Index(name, always(0), high)))
+    inside = tests.pop()
+    for test in tests:
+        inside = b.define(f"arith.andi {test}, {inside} : i1")
+    result = b.define_data(f"scf.if {inside} -> {b.element} {{")
+    b.emit(f"scf.yield {load(b, Cell(buffer, tuple(subscripts)))} : {b.element}")
+    b.emit("} else {", f"scf.yield {scalars.atom(b)} : {b.element}", "}")
+    publish(b, result)
+
+
+def call(b: Builder) -> None:
+    """Call a new private function, which may read or write a buffer, once or twice."""
+    require(b.is_entry and b.scope.private_roots is None)
+    b.require_room()
+    buffer, form = b.recent(b.buffers()), indices.any_form(b)
+    memory = replace(buffer, name=b.fresh("%m"), writable=buffer.writable and b.chance(0.5))
+    low, high = tuple(map(form.low, RUNS)), tuple(map(form.high, RUNS))
+    index, scalar = Index(b.fresh("%n"), low, high, Affine.SYMBOL), b.fresh()
+    callee = Builder(b.module, budget=6, is_entry=False)
+    callee.sizes = [Form(constant=3)]
+    callee.scope = replace(
+        callee.scope,
+        data=(scalar,),
+        indices=(index,),
+        buffers=(memory,),
+        live=b.scope.live,
+        work=b.scope.work * 2,
+    )
+    callee.statements(b.pick((0, 1, 2)))
+    callee.emit(f"return {scalars.value(callee)} : {b.element}")
+    symbol = b.symbol()
+    parameters = f"{memory.name}: {memory.type}, {index.name}: index, {scalar}: {b.element}"
+    header = Line(f"func.func private {symbol}({parameters}) -> {b.element} {{")
+    b.module.declarations += (header, *callee.lines(), Line("}"))
+    signature = f"({buffer.type}, index, {b.element}) -> {b.element}"
+    for _ in range(b.pick((1, 1, 2))):
+        operands = f"{buffer.name}, {indices.materialise(b, form)}, {scalars.atom(b)}"
+        publish(b, b.define_data(f"func.call {symbol}({operands}) : {signature}"))

@@ -1,0 +1,110 @@
+"""Optimises a batch of programs as one module, and finds those that come out wrong."""
+
+from __future__ import annotations
+
+import bisect
+import itertools
+import signal
+import traceback
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from enum import StrEnum
+from typing import NamedTuple
+
+from fuzz.program import Program
+from fuzz.running import differences
+from hoistery.run import BuildError
+from hoistery.run.building import PLAIN, Recipe, build
+from hoistery.run.observing import Trap
+from hoistery.run.sandbox import in_child
+from hoistery.run.signature import CannotCallError
+
+_OPTIMISER_SECONDS = 60
+
+
+class Rewrite(NamedTuple):
+    """One edit: its pass and rule, and the input line at which it was made."""
+
+    name: str
+    line: int
+
+
+class Optimised(NamedTuple):
+    text: str
+    rewrites: Sequence[Rewrite]
+
+
+Optimiser = Callable[[str], Optimised]
+
+
+class Fault(StrEnum):
+    CRASH = "crash"
+    UNBUILDABLE = "unbuildable"
+    MISCOMPILE = "miscompile"
+
+
+@dataclass(frozen=True)
+class Failure:
+    """It names several programs only if they fail together and not apart."""
+
+    programs: tuple[Program, ...]
+    fault: Fault
+    reason: str
+
+
+@dataclass
+class Findings:
+    changed: int = 0
+    fired: Counter[str] = field(default_factory=Counter)
+    failures: list[Failure] = field(default_factory=list)
+
+
+def module_of(programs: Sequence[Program]) -> str:
+    return "".join(program.text() for program in programs)
+
+
+def check(programs: Sequence[Program], optimiser: Optimiser, recipe: Recipe = PLAIN) -> Findings:
+    """A fault that stops the whole batch is traced to one program, and the rest go unchecked."""
+    original, optimised = module_of(programs), optimise_safely(module_of(programs), optimiser)
+    if isinstance(optimised, str):
+        return _trace(Failure(tuple(programs), Fault.CRASH, optimised), optimiser, recipe)
+    if not optimised.rewrites:
+        return Findings()
+    try:
+        wrong = differences(original, optimised.text, recipe)
+    except (BuildError, CannotCallError) as error:
+        build(original, recipe).unlink()  # Raises if the generator is to blame.
+        return _trace(Failure(tuple(programs), Fault.UNBUILDABLE, str(error)), optimiser, recipe)
+    ends = list(itertools.accumulate(program.text().count("\n") for program in programs))
+    lines = (rewrite.line for rewrite in optimised.rewrites if rewrite.line)
+    return Findings(
+        changed=len({bisect.bisect_left(ends, line) for line in lines}),
+        fired=Counter(rewrite.name for rewrite in optimised.rewrites),
+        failures=[
+            Failure((p,), Fault.MISCOMPILE, wrong[p.name]) for p in programs if p.name in wrong
+        ],
+    )
+
+
+def _trace(failure: Failure, optimiser: Optimiser, recipe: Recipe) -> Findings:
+    middle = len(failure.programs) // 2
+    for half in (failure.programs[:middle], failure.programs[middle:]) if middle else ():
+        if found := check(half, optimiser, recipe).failures:
+            return Findings(failures=found)
+    return Findings(failures=[failure])
+
+
+def optimise_safely(text: str, optimiser: Optimiser) -> Optimised | str:
+    """The result, or else how the optimiser failed. It may raise, hang or crash the process."""
+
+    def work() -> Iterator[Optimised | str]:
+        signal.setitimer(signal.ITIMER_PROF, _OPTIMISER_SECONDS)
+        try:
+            yield optimiser(text)
+        except Exception as error:
+            summary = f"{type(error).__name__}: {error}".partition("\n")[0]
+            yield f"{summary}\n{traceback.format_exc()}"
+
+    result = in_child(work)[0]
+    return f"the optimiser {result.reason}" if isinstance(result, Trap) else result

@@ -1,0 +1,73 @@
+"""Runs a module of many programs in one build and one process."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Sequence
+
+from hoistery.run.building import Recipe, build, frees_its_buffers
+from hoistery.run.comparing import inputs_of
+from hoistery.run.observing import Observation, Return, Trap, difference
+from hoistery.run.sandbox import Trial, observe_calls
+from hoistery.run.signature import outline
+
+_SECONDS = 2
+_MEMORY = 1 << 30
+
+Record = list[tuple[Trial, Observation]]
+
+
+class UndefinedError(Exception):
+    """A generated program trapped, which is a fault of the generator."""
+
+
+def differences(original: str, other: str, recipe: Recipe) -> dict[str, str]:
+    """How each function of `other` that departs from `original` does so."""
+    expected = _expected(original, recipe)
+    seen = _run(original, other, recipe)
+    counts_leaks = frees_its_buffers(original) and frees_its_buffers(other)
+    found = {name: _difference(expected[name], seen[name], counts_leaks) for name in expected}
+    return {name: reason for name, reason in found.items() if reason}
+
+
+@functools.lru_cache(maxsize=1)
+def _expected(original: str, recipe: Recipe) -> dict[str, list[Return]]:
+    records = _run(original, original, recipe)
+    for name, record in records.items():
+        trial, last = record[-1]
+        if isinstance(last, Trap):
+            raise UndefinedError(f"@{name} {last.reason} on `{trial.line.tokens}`")
+    return {
+        name: [call for _, call in record if isinstance(call, Return)]
+        for name, record in records.items()
+    }
+
+
+def _run(original: str, text: str, recipe: Recipe) -> dict[str, Record]:
+    """Call each function of `text` on the inputs of `original`, up to its first trap."""
+    functions, inputs = outline(original).functions, inputs_of(original)
+    # The first input comes again on new data, so that stale state and leaks show.
+    calls = [
+        (functions[name], Trial(line, seed, _SECONDS))
+        for name, lines in inputs.items()
+        for line, seed in [*((line, 0) for line in lines), (lines[0], 1)]
+    ]
+    records: dict[str, Record] = {name: [] for name in inputs}
+    library = build(text, recipe)
+    while calls:
+        seen = observe_calls(library, calls, _MEMORY)
+        for (function, trial), observation in zip(calls, seen, strict=False):
+            records[function.name].append((trial, observation))
+        calls = [call for call in calls[len(seen) :] if call[0] is not function]
+    library.unlink()  # A long run would fill the disk.
+    return records
+
+
+def _difference(expected: Sequence[Return], seen: Record, counts_leaks: bool) -> str | None:
+    for wanted, (trial, got) in zip(expected, seen, strict=False):
+        if reason := difference(wanted, got):
+            return f"{reason} on `{trial.line.tokens}`"
+        is_repeat = counts_leaks and trial.seed
+        if is_repeat and isinstance(got, Return) and got.blocks_gained > wanted.blocks_gained:
+            return f"leaks on `{trial.line.tokens}`"
+    return None

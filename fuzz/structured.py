@@ -1,0 +1,186 @@
+"""Linalg ops, whole-buffer copies, temporaries and globals."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from contextlib import ExitStack
+from dataclasses import replace
+
+from fuzz import indices, scalars, views
+from fuzz.builder import MAX_WORK, Builder, require
+from fuzz.cells import store
+from fuzz.loops import Bounds, counted
+from fuzz.program import RUNS, Line, literal
+from fuzz.values import Buffer, Cell, Extent, Form
+
+# Operands' dimensions by loop, the output last.
+PATTERNS = {
+    1: ("i,i", "i,i,i", "ik,k,i", "ki,i", "ik,i"),
+    2: ("ij,ij", "ij,ij,ij", "ji,ij", "ij,j,ij", "i,j,ij", "ik,kj,ij", "ik,jk,ij"),
+}
+NAMED = {
+    "i,i,i": "add",
+    "ij,ij,ij": "mul",
+    "ij,ij": "copy",
+    "ik,k,i": "matvec",
+    "ik,kj,ij": "matmul",
+}
+
+
+def dense(b: Builder, shape: Sequence[int]) -> str:
+    def rows(shape: Sequence[int]) -> str:
+        if not shape:
+            return literal(scalars.number(b) if b.chance(0.3) else b.rng.randrange(9), b.element)
+        return f"[{', '.join(rows(shape[1:]) for _ in range(shape[0]))}]"
+
+    return f"dense<{rows(() if b.chance(0.15) else shape)}>"
+
+
+def linalg_op(b: Builder, pattern: str, operands: Sequence[tuple[str, str]]) -> str:
+    """A named or generic op on (name, type) operands. Its result, if they are tensors."""
+    *inputs, (output, output_type) = operands
+    names, types = (", ".join(column) for column in zip(*inputs, strict=True))
+    sides = f"ins({names} : {types}) outs({output} : {output_type})"
+    result, is_tensor = b.fresh(), output_type.startswith("tensor")
+    start, end = (f"{result} = ", f" -> {output_type}") if is_tensor else ("", "")
+    if pattern in NAMED and b.chance(0.5):
+        b.emit(f"{start}linalg.{NAMED[pattern]} {sides}{end}")
+        return result
+    subscripts = pattern.split(",")
+    loops = sorted(set("".join(subscripts)))
+    maps = ", ".join(f"affine_map<({', '.join(loops)}) -> ({', '.join(s)})>" for s in subscripts)
+    kinds = ", ".join('"parallel"' if loop in subscripts[-1] else '"reduction"' for loop in loops)
+    traits = f"{{indexing_maps = [{maps}], iterator_types = [{kinds}]}}"
+    b.emit(f"{start}linalg.generic {traits} {sides} {{")
+    first, *others, old = elements = [b.fresh() for _ in operands]
+    b.emit(f"^bb0({', '.join(f'{name}: {b.element}' for name in elements)}):")
+    if not others or b.chance(0.2):
+        is_position = b.chance(0.25)
+        position = is_position and scalars.from_index(b, b.define("linalg.index 0 : index"))
+        others.append(position or scalars.atom(b))
+    if "k" in loops or b.chance(0.25):
+        others.append(old)
+    for other in others:
+        first = scalars.combine(b, other, first)
+    b.emit(f"linalg.yield {first} : {b.element}", f"}}{end}")
+    return result
+
+
+def shaped(b: Builder, extents: tuple[Extent, ...], *, write: bool = False) -> Buffer:
+    """A buffer with exactly these extents."""
+    matches = [buffer for buffer in b.buffers(write=write) if buffer.extents == extents]
+    if (not matches or b.chance(0.3)) and b.may_add_argument(write=write):
+        return b.new_argument(extents)
+    return b.recent(matches)
+
+
+def any_extent(b: Builder) -> Extent:
+    size = b.pick(b.sizes)
+    return Extent(tuple(map(size.high, RUNS)), static=not size.terms)
+
+
+def _require_affordable(b: Builder, extents: Sequence[Extent]) -> None:
+    require(b.scope.work * math.prod(max(extent.sizes) for extent in extents) <= MAX_WORK)
+
+
+def compute_into(b: Builder, output: Buffer) -> None:
+    require(output.rank in PATTERNS)
+    pattern = b.pick(PATTERNS[output.rank])
+    extents = {"k": any_extent(b)} | dict(zip("ij", output.extents, strict=False))
+    _require_affordable(b, [extents[loop] for loop in set(pattern) - {","}])
+    inputs = [shaped(b, tuple(map(extents.__getitem__, s))) for s in pattern.split(",")[:-1]]
+    linalg_op(b, pattern, [(buffer.name, buffer.type) for buffer in (*inputs, output)])
+
+
+def _target(b: Builder) -> Buffer:
+    if (buffers := b.buffers(write=True)) and b.chance(0.8):
+        return b.recent(buffers)
+    return shaped(b, tuple(any_extent(b) for _ in range(b.pick((1, 2)))), write=True)
+
+
+def compute(b: Builder) -> None:
+    compute_into(b, _target(b))
+
+
+def fill_whole(b: Builder, buffer: Buffer) -> None:
+    _require_affordable(b, buffer.extents)
+    filler = b.pick(b.scope.data[:2]) if b.chance(0.6) else scalars.atom(b)
+    b.emit(f"linalg.fill ins({filler} : {b.element}) outs({buffer.name} : {buffer.type})")
+
+
+def fill(b: Builder) -> None:
+    fill_whole(b, _target(b))
+
+
+def copy_whole(b: Builder, source: Buffer, target: Buffer) -> None:
+    require(source.roots.isdisjoint(target.roots) and b.may_write(target))
+    _require_affordable(b, source.extents)
+    b.emit(f"memref.copy {source.name}, {target.name} : {source.type} to {target.type}")
+
+
+def _tabulate(b: Builder, table: Buffer) -> None:
+    with ExitStack() as nest:
+        limits = [b.size_of(table, dimension) for dimension in range(table.rank)]
+        counters = [nest.enter_context(counted(b, Bounds(Form(), limit))) for limit in limits]
+        forms = tuple(map(Form.of, counters))
+        if forms and b.chance(0.5):
+            entry = scalars.from_index(b, indices.materialise(b, forms[-1]))
+            entry = scalars.combine(b, entry, b.pick(b.scope.data[:2]))
+        else:
+            entry = scalars.value(b)
+        store(b, entry, Cell(table, forms))
+
+
+def allocate(b: Builder, extents: tuple[Extent, ...], sizes: Sequence[Form], op: str) -> Buffer:
+    """Memory that is still to be initialised, and so is not yet in scope."""
+    require(b.scope.work <= 50)
+    name = b.fresh("%t")
+    buffer = Buffer(name, b.element, extents, frozenset({name}))
+    operands = ", ".join(indices.materialise(b, size) for size in sizes if size.terms)
+    b.emit(f"{name} = memref.{op}({operands}) : {buffer.type}")
+    b.own(buffer)
+    return buffer
+
+
+def temporary(b: Builder) -> None:
+    """Allocate, initialise, use, perhaps copy out, and free: what bufferization leaves."""
+    b.require_room()
+    model = b.recent(b.buffers()) if b.chance(0.65) else None
+    if model and model.rank and b.chance(0.3):
+        model = views.subview(b, model)
+    extents = model.extents if model else tuple(map(Extent.fixed, b.pick(((), (2,), (4,), (2, 3)))))
+    sizes = [b.size_of(model, dimension) for dimension in range(model.rank)] if model else []
+    on_stack = model is None and b.chance(0.5)
+    outer = b.scope
+    buffer = allocate(b, extents, sizes, "alloca" if on_stack else "alloc")
+    if model and b.chance(0.45):
+        copy_whole(b, model, buffer)
+    else:
+        b.pick((fill_whole, fill_whole, _tabulate))(b, buffer)
+    b.remember(buffers=buffer)
+    if b.chance(0.4):
+        b.attempt(lambda b: compute_into(b, buffer))
+    b.statements(b.pick((1, 2)))
+    if b.chance(0.6):
+        b.attempt(
+            lambda b: copy_whole(b, buffer, model if model else shaped(b, extents, write=True))
+        )
+    else:
+        b.attempt(b.pick((compute, scalars.accumulate)))
+    if not on_stack:
+        b.emit(f"memref.dealloc {buffer.name} : {buffer.type}")
+    b.scope = replace(outer, data=b.scope.data)
+
+
+def global_buffer(b: Builder) -> None:
+    """A constant global, a mutable one that nothing writes, or one that keeps state."""
+    shape, symbol = b.pick(((), (4,), (8,), (12,), (3, 4))), b.symbol()
+    is_constant = b.chance(0.5)
+    extents, writable = tuple(map(Extent.fixed, shape)), not is_constant and b.chance(0.7)
+    buffer = Buffer("", b.element, extents, frozenset({symbol}), writable=writable)
+    declared = f"{'constant ' * is_constant}{symbol} : {buffer.type} = {dense(b, shape)}"
+    b.module.declarations.append(Line(f'memref.global "private" {declared}'))
+    name = b.define(f"memref.get_global {symbol} : {buffer.type}")
+    b.remember(buffers=replace(buffer, name=name))
+    b.attempt(b.pick((scalars.accumulate, temporary)))

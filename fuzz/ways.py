@@ -1,0 +1,41 @@
+"""The ways in which hoistery is run on a batch."""
+
+from __future__ import annotations
+
+import random
+from dataclasses import dataclass
+
+from hoistery.options import Options
+from hoistery.pipeline import PASSES
+
+import hoistery
+from fuzz.checking import Optimised, Rewrite
+
+
+@dataclass(frozen=True)
+class Way:
+    """These passes in this order, or else the pipeline of this level."""
+
+    passes: tuple[str, ...] = ()
+    level: int = 2
+
+    def __call__(self, text: str) -> Optimised:
+        options = Options(passes=self.passes) if self.passes else Options(level=self.level)
+        result = hoistery.optimize(text, options=options)
+        rewrites = [
+            Rewrite(f"{edit.pass_name}/{edit.rule}", edit.position.line) for edit in result.edits
+        ]
+        return Optimised(result.text, rewrites)
+
+    def __str__(self) -> str:
+        return f"-p {','.join(self.passes)}" if self.passes else f"-O{self.level}"
+
+
+def way_for(turn: int) -> Way:
+    """Of eight turns, three go to -O2, one to -O1, two to single passes, two to random orders."""
+    names, rng = list(PASSES), random.Random(turn)
+    if turn % 4 == 1:
+        return Way((names[turn // 4 % len(names)],))
+    if turn % 4 == 2:
+        return Way(tuple(rng.choices(names, k=rng.randint(2, 8))))
+    return Way(level=1 if turn % 8 == 3 else 2)

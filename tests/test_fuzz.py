@@ -1,0 +1,80 @@
+"""The generator writes defined programs, and the harness catches and shrinks what goes wrong."""
+
+import os
+import re
+
+import pytest
+
+from fuzz.checking import Fault, Optimised, Rewrite, check, module_of
+from fuzz.generate import generate, uses_tensors
+from fuzz.saving import save, shrunk
+from hoistery.run import Outcome, Rigour, compare
+
+PROGRAMS = [generate(seed) for seed in range(50) if not uses_tensors(seed)]
+TENSOR_PROGRAMS = [generate(seed) for seed in range(130) if uses_tensors(seed)]
+
+
+@pytest.fixture(autouse=True)
+def private_cache(tmp_path, monkeypatch):
+    """The harness deletes its builds, which other test processes might be using."""
+    monkeypatch.setenv("HOISTERY_CACHE", str(tmp_path / "cache"))
+
+
+def replacing(pattern, replacement):
+    def optimiser(text):
+        lines = [text.count("\n", 0, found.start()) + 1 for found in re.finditer(pattern, text)]
+        rewrites = [Rewrite("planted", line) for line in lines]
+        return Optimised(re.sub(pattern, replacement, text), rewrites)
+
+    return optimiser
+
+
+def test_a_seed_fixes_the_program():
+    assert generate(7) == generate(7) != generate(8)
+
+
+@pytest.mark.parametrize("programs", [PROGRAMS, TENSOR_PROGRAMS], ids=["buffers", "tensors"])
+def test_programs_are_defined_on_all_their_inputs(programs):
+    text = module_of(programs)
+    comparison = compare(text, text, Rigour(optimised=False))
+    assert comparison.outcome is Outcome.SAME
+    assert not any(f.set_aside for f in comparison.functions.values()), str(comparison)
+    assert not any("verification" in note for note in comparison.notes)
+
+
+def test_a_right_rewrite_passes_and_is_counted():
+    findings = check(PROGRAMS, replacing(r"arith.addi (%\w+), (%\w+)", r"arith.addi \2, \1"))
+    assert not findings.failures
+    assert findings.changed == sum("arith.addi" in program.text() for program in PROGRAMS)
+    assert findings.fired == {"planted": module_of(PROGRAMS).count("arith.addi")}
+
+
+@pytest.mark.parametrize(
+    ("pattern", "replacement", "fault", "reason"),
+    [
+        (r"memref.dealloc .*", "", Fault.MISCOMPILE, "leaks"),
+        (r"arith.cmpi slt", "arith.cmpi sle", Fault.MISCOMPILE, "SIGSEGV"),
+        (r"arith.muli", "arith.mulf", Fault.UNBUILDABLE, "mlir-opt"),
+    ],
+)
+def test_planted_faults_are_caught(pattern, replacement, fault, reason):
+    failures = check(PROGRAMS, replacing(pattern, replacement)).failures
+    assert any(f.fault is fault and reason in f.reason for f in failures)
+    assert all(re.search(pattern, module_of(f.programs)) for f in failures)
+
+
+def test_a_crash_of_the_optimiser_is_traced_to_its_program():
+    def optimiser(text):
+        return os.abort() if "@p9(" in text else Optimised(text, [])
+
+    (failure,) = check(PROGRAMS, optimiser).failures
+    assert (failure.fault, [p.name for p in failure.programs]) == (Fault.CRASH, ["p9"])
+
+
+def test_a_miscompile_is_shrunk_to_a_file_that_shows_it(tmp_path):
+    optimiser = replacing("arith.addf", "arith.subf")
+    failure = check(PROGRAMS[:8], optimiser).failures[0]
+    path = save(shrunk(failure, optimiser), optimiser, tmp_path)
+    small, wrong = path.read_text(), path.with_suffix(".out.mlir").read_text()
+    assert small.count("\n") < 0.6 * module_of(failure.programs).count("\n")
+    assert compare(small, wrong, Rigour(optimised=False)).outcome is Outcome.DIFFERENT
