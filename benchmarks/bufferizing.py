@@ -10,7 +10,7 @@ _FUSE = "linalg-fuse-elementwise-ops"
 _CLEAN = "canonicalize,cse"
 _BUFFERIZE = (
     "convert-elementwise-to-linalg,one-shot-bufferize{bufferize-function-boundaries "
-    "function-boundary-type-conversion=identity-layout-map}"
+    "function-boundary-type-conversion=identity-layout-map allow-return-allocs-from-loops}"
 )
 _RESULTS_TO_ARGUMENTS = "buffer-results-to-out-params{hoist-static-allocs modify-public-functions}"
 
