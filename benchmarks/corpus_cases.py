@@ -1,13 +1,14 @@
 """Makes referee cases of the runnable programs in the corpus.
 
-    python -m benchmarks.corpus_cases [FOLDER]
+    python -m benchmarks.corpus_cases [--slow] [FOLDER]
 
 The programs are other people's, so the cases go to a temporary folder and never into the
 repository. Each keeps one function and what it calls. Its clocks go, what it printed becomes a
 result, and upstream fuses and bufferizes any tensors.
 
-Left out: what MLIR 22 cannot read, f16 and bf16, the two decoders with gigabytes of weights, and
-the flash-attention prefill, whose results have dynamic shapes.
+Left out: what MLIR 22 cannot read, f16 and bf16, the two decoders with gigabytes of weights, the
+flash-attention prefill, whose results have dynamic shapes, and the Winograd convolution, which
+leaks so many blocks that the referee's guarded heap fills the machine's memory.
 """
 
 import re
@@ -35,11 +36,6 @@ class Case:
 
 
 CASES = (
-    Case(
-        "buddy-benchmark/Conv2DNchwFchwWinagrad",
-        "conv2d_nchw_fchw_winagrad",
-        *["1x64x58x58 64x64x3x3 1x64x56x56"] * 2,
-    ),
     Case("buddy-benchmark/MLIRBiquad", "mlir_biquad", "19 6 19", "1000000 6[-0.4:0.4] 1000000"),
     Case("buddy-benchmark/MLIRConv2D", "mlir_conv_2d", "9x21 3x3 7x19", "1026x1026 3x3 1024x1024"),
     Case("buddy-benchmark/MLIRFIR", "fir_scalar", "37 5 37", "100000 127 100000"),
@@ -90,7 +86,7 @@ CASES = (
     Case("buddy-mlir/next-gqa-attention-fusion", "kernel"),
     Case("buddy-mlir/next-norm", "kernel", is_timed=False),
     Case("buddy-mlir/next-positional-encoding", "kernel"),
-    Case("buddy-mlir/next-rope", "kernel"),
+    Case("buddy-mlir/next-rope", "kernel", "_ _ _ _ _ _[0:40] _ _ _", "_ _ _ _ _ _[0:40] _ _ _"),
     Case(
         "buddy-mlir/next-sgemm-unroll-vec-aligned",
         "sgemm_vl_32",
@@ -109,7 +105,7 @@ CASES = (
         "3x3x32 3x3x32 3x3x3",
         "32x64x64 32x64x64 32x64x64",
     ),
-    Case("heir/batchnorm1d", "batchnorm1d", is_timed=False),
+    Case("heir/batchnorm1d", "batchnorm1d", "_ _[0.5:2] _ _ _", is_timed=False),
     Case("heir/box_blur_16x16", "box_blur", is_timed=False),
     Case("heir/dot_product_8f", "dot_product", is_timed=False),
     Case("heir/lenet", "lenet"),
@@ -123,8 +119,6 @@ CASES = (
     Case("soda/02_linalg_on_tensors", "forward", is_timed=False),
     Case("tpp-mlir/fp32-out-softmax-times-value", "entry"),
     Case("tpp-mlir/fp32-query-times-key", "entry"),
-    Case("tpp-mlir/torch-dynamo-gemm-fp32-3x1024", "forward"),
-    Case("tpp-mlir/torch-dynamo-mlp-fp32-3x1024", "forward"),
     Case("xdsl/integration_test_matmul", "matmul", is_timed=False),
     Case(
         "xdsl/nsnet",
@@ -132,14 +126,19 @@ CASES = (
         is_timed=False,
     ),
 )
+SLOW_CASES = (
+    Case("tpp-mlir/torch-dynamo-gemm-fp32-3x1024", "forward"),
+    Case("tpp-mlir/torch-dynamo-mlp-fp32-3x1024", "forward"),
+)
+"""Their sizes are fixed, and each takes minutes to time beside the peers."""
 
 _UNRANKED = re.compile(r"\.cast (%(?!arg)\w+) : (\S+) to \w+<\*x")
 
 
-def write_cases(folder: Path) -> list[Path]:
+def write_cases(folder: Path, cases: tuple[Case, ...] = CASES) -> list[Path]:
     folder.mkdir(parents=True, exist_ok=True)
-    paths = [folder / f"{case.path.replace('/', '-')}.mlir" for case in CASES]
-    for case, path in zip(CASES, paths, strict=True):
+    paths = [folder / f"{case.path.replace('/', '-')}.mlir" for case in cases]
+    for case, path in zip(cases, paths, strict=True):
         path.write_text(case_text(case))
     return paths
 
@@ -176,11 +175,13 @@ def _without_printing(text: str) -> str:
 
 @click.command()
 @click.argument("folder", required=False, type=click.Path(file_okay=False, path_type=Path))
-def main(folder: Path | None) -> None:
+@click.option("--slow", is_flag=True, help="Include the cases that take minutes to time.")
+def main(folder: Path | None, slow: bool) -> None:
     """Write the cases to FOLDER, or to a new temporary one, and list them."""
     if not PROGRAMS.is_dir():
         raise click.ClickException(f"the corpus is not at {PROGRAMS}")
-    for path in write_cases(folder or Path(tempfile.mkdtemp(prefix="hoistery-corpus-"))):
+    folder = folder or Path(tempfile.mkdtemp(prefix="hoistery-corpus-"))
+    for path in write_cases(folder, CASES + SLOW_CASES * slow):
         click.echo(path)
 
 
