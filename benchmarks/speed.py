@@ -2,8 +2,8 @@
 """Time programs as they are, after each peer's pipeline and after hoistery, in one run.
 
 WHAT is a set (kernels, polybench, polybench-static, programs), a name or pattern ('*gemm',
-'polybench/lu', 'init-*'), or the path of a file. The default is every set. PolyBench is read from
-../shared/corpus.
+'polybench/lu', 'init-*'), or the path of a file. The default is those four sets. The set `corpus`
+holds the timed cases of corpus_cases.py. They and PolyBench are read from ../shared/corpus.
 
 Every build is compiled by clang -O3 -march=native, and timed only if it computes the input's bits.
 Doing nothing counts as a peer. Builds are kept in HOISTERY_CACHE, by default .native_cache.
@@ -14,6 +14,7 @@ import functools
 import os
 import shlex
 import statistics
+import subprocess
 import sys
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -62,6 +63,8 @@ class Program(NamedTuple):
 
 def select(words: Sequence[str]) -> list[Program]:
     known = [Program(name, p) for name, home in SETS.items() for p in sorted(home.glob("*.mlir"))]
+    if any(word.partition("/")[0] == "corpus" for word in words):
+        known += _corpus_programs()
     chosen = []
     for word in words:
         found = [
@@ -73,6 +76,14 @@ def select(words: Sequence[str]) -> list[Program]:
             raise click.UsageError(f"'{word}' names no program and no file")
         chosen += found or [Program("files", Path(word))]
     return list(dict.fromkeys(chosen)) or known
+
+
+def _corpus_programs() -> list[Program]:
+    folder = Path(os.environ["HOISTERY_CACHE"], "corpus").absolute()
+    command = [sys.executable, "-m", "benchmarks.corpus_cases", folder]
+    listing = subprocess.run(command, cwd=ROOT, stdout=subprocess.PIPE, text=True, check=True)
+    paths = map(Path, listing.stdout.splitlines())
+    return [Program("corpus", path) for path in paths if "// BENCH:" in path.read_text()]
 
 
 def prepare(flags: list[str], with_peers: bool, program: Program) -> dict[str, Build] | str:

@@ -55,7 +55,7 @@ Argument = Array | Buffer
 def given_inputs(text: str, default_function: str) -> dict[str, list[Input]]:
     """The inputs that the comments of `text` give for each function."""
     inputs: dict[str, list[Input]] = {}
-    for kind, name, tokens in _LINE.findall(text):
+    for kind, name, tokens in _LINE.findall(text.replace("\r", "\n")):
         line = Input(" ".join(tokens.split()), is_bench=kind == "BENCH")
         inputs.setdefault(name or default_function, []).append(line)
     return inputs
