@@ -19,7 +19,7 @@ from hoistery.pipeline import PASSES
 from fuzz.checking import Findings, check
 from fuzz.generate import generate, uses_tensors
 from fuzz.saving import save, shrunk
-from fuzz.ways import Way, way_for
+from fuzz.ways import Way, tuned, way_for
 from hoistery.run.building import OPTIMISED, PLAIN, Recipe
 
 
@@ -72,7 +72,6 @@ def _chosen_way(passes: str | None, level: int | None) -> Way | None:
     type=click.IntRange(1),
     help="Stop after this many batches have failed.",
 )
-@click.option("--batch", default=128, type=click.IntRange(1), help="Programs in one build.")
 @click.option("--jobs", "-j", default=os.cpu_count(), type=click.IntRange(1), help="Processes.")
 @click.option("--clang-o3", is_flag=True, help="Build at -O3, where wrong promises to LLVM show.")
 def main(
@@ -82,7 +81,6 @@ def main(
     level: int | None,
     out: Path,
     enough: int,
-    batch: int,
     jobs: int,
     clang_o3: bool,
 ) -> None:
@@ -92,8 +90,10 @@ def main(
     orders of passes. Exits with 1 if any program fails.
     """
     way, recipe = _chosen_way(passes, level), OPTIMISED if clang_o3 else PLAIN
+    # Large batches share the tools' start-up, and small ones give every way a turn in a short run.
+    batch = min(max(count // 32, 50), 300)
     batches = enumerate(_batches(range(seed, seed + count), batch), seed // batch)
-    work = [Job(seeds, way or way_for(turn), recipe) for turn, seeds in batches]
+    work = [Job(seeds, tuned(way or way_for(turn), turn), recipe) for turn, seeds in batches]
     with tempfile.TemporaryDirectory(prefix="hoistery-fuzz-") as cache:
         os.environ["HOISTERY_CACHE"] = cache
         failed = _run(work, jobs, enough)

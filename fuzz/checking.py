@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import bisect
 import itertools
+import re
 import signal
 import traceback
 from collections import Counter
@@ -20,7 +21,8 @@ from hoistery.run.observing import Trap
 from hoistery.run.sandbox import in_child
 from hoistery.run.signature import CannotCallError
 
-_OPTIMISER_SECONDS = 60
+_OPTIMISER_SECONDS = 120
+_ENTRY = re.compile(r"^( *)func\.func @(?P<name>p\d+)\(.*?^\1\}\n", re.MULTILINE | re.DOTALL)
 
 
 class Rewrite(NamedTuple):
@@ -66,25 +68,29 @@ def module_of(programs: Sequence[Program]) -> str:
 
 def check(programs: Sequence[Program], optimiser: Optimiser, recipe: Recipe = PLAIN) -> Findings:
     """A fault that stops the whole batch is traced to one program, and the rest go unchecked."""
-    original, optimised = module_of(programs), optimise_safely(module_of(programs), optimiser)
+    optimised = optimise_safely(module_of(programs), optimiser)
     if isinstance(optimised, str):
         return _trace(Failure(tuple(programs), Fault.CRASH, optimised), optimiser, recipe)
-    if not optimised.rewrites:
+    if not (changed := _changed(programs, optimised.rewrites)):
         return Findings()
+    original, names = module_of(changed), {program.name for program in changed}
+    output = _ENTRY.sub(lambda entry: entry[0] * (entry["name"] in names), optimised.text)
     try:
-        wrong = differences(original, optimised.text, recipe)
+        wrong = differences(original, output, recipe)
     except (BuildError, CannotCallError) as error:
         build(original, recipe).unlink()  # Raises if the generator is to blame.
         return _trace(Failure(tuple(programs), Fault.UNBUILDABLE, str(error)), optimiser, recipe)
+    failures = [Failure((p,), Fault.MISCOMPILE, wrong[p.name]) for p in changed if p.name in wrong]
+    return Findings(len(changed), Counter(rewrite.name for rewrite in optimised.rewrites), failures)
+
+
+def _changed(programs: Sequence[Program], rewrites: Sequence[Rewrite]) -> Sequence[Program]:
+    """The programs that hold an edit: all of them, if some edit has no position."""
+    if not all(rewrite.line for rewrite in rewrites):
+        return programs
     ends = list(itertools.accumulate(program.text().count("\n") for program in programs))
-    lines = (rewrite.line for rewrite in optimised.rewrites if rewrite.line)
-    return Findings(
-        changed=len({bisect.bisect_left(ends, line) for line in lines}),
-        fired=Counter(rewrite.name for rewrite in optimised.rewrites),
-        failures=[
-            Failure((p,), Fault.MISCOMPILE, wrong[p.name]) for p in programs if p.name in wrong
-        ],
-    )
+    edited = {bisect.bisect_left(ends, rewrite.line) for rewrite in rewrites}
+    return [programs[number] for number in sorted(edited)]
 
 
 def _trace(failure: Failure, optimiser: Optimiser, recipe: Recipe) -> Findings:

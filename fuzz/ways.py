@@ -3,13 +3,23 @@
 from __future__ import annotations
 
 import random
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
 
 from hoistery.options import Options
 from hoistery.pipeline import PASSES
 
 import hoistery
 from fuzz.checking import Optimised, Rewrite
+
+# Without a small cache, no generated program would be large enough to be tiled for it.
+TUNINGS: tuple[dict[str, Any], ...] = (
+    {},
+    {"vector_bits": 128, "cache_bytes": 2048},
+    {},
+    {"vector_bits": 256, "cache_bytes": 8192},
+    {"guards": False},
+)
 
 
 @dataclass(frozen=True)
@@ -18,9 +28,10 @@ class Way:
 
     passes: tuple[str, ...] = ()
     level: int = 2
+    tuning: int = 0
 
     def __call__(self, text: str) -> Optimised:
-        options = Options(passes=self.passes) if self.passes else Options(level=self.level)
+        options = Options(level=self.level, passes=self.passes or None, **TUNINGS[self.tuning])
         result = hoistery.optimize(text, options=options)
         rewrites = [
             Rewrite(f"{edit.pass_name}/{edit.rule}", edit.position.line) for edit in result.edits
@@ -28,7 +39,15 @@ class Way:
         return Optimised(result.text, rewrites)
 
     def __str__(self) -> str:
-        return f"-p {','.join(self.passes)}" if self.passes else f"-O{self.level}"
+        flags = [f"-p {','.join(self.passes)}" if self.passes else f"-O{self.level}"]
+        for name, value in TUNINGS[self.tuning].items():
+            flag = name.replace("_", "-")
+            flags.append(f"--no-{flag}" if value is False else f"--{flag} {value}")
+        return " ".join(flags)
+
+
+def tuned(way: Way, turn: int) -> Way:
+    return replace(way, tuning=turn % len(TUNINGS))
 
 
 def way_for(turn: int) -> Way:
