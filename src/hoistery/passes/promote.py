@@ -1,0 +1,148 @@
+"""Pass `promote`: a cell or vector tile that a loop stores to becomes an `iter_arg`.
+
+`legality.promotion` argues for it. Loops are visited outermost first, and the value is threaded
+through the loops and branches inside, so a cell leaves a whole nest in one step.
+"""
+
+from __future__ import annotations
+
+from hoistery.analysis.accesses import Access
+from hoistery.ir.mirror import Block, Op, Value
+from hoistery.ir.types import Type
+from hoistery.legality.promotion import cells_stored_in, may_promote
+from hoistery.legality.verdict import No, Reason, Verdict
+from hoistery.policy.hoisting import HoistingPolicy
+from hoistery.rewrite import carrying
+from hoistery.rewrite.builder import Builder, has_zero
+from hoistery.rewrite.context import Context
+from hoistery.rewrite.transfers import can_pad, padded, recipe
+from hoistery.semantics.structure import Loop, Transfer
+
+_MAX_PER_LOOP = 64
+
+
+def run(function: Op, context: Context) -> None:
+    policy = HoistingPolicy(context.facts)
+    for loop in context.walk(function):
+        if loop.name not in carrying.LOOPS or loop.erased:
+            continue
+        for found in cells_stored_in(loop, context.facts)[:_MAX_PER_LOOP]:
+            # An earlier promotion may have replaced an operand, and so the access.
+            group = [context.facts.effects.own(a.op)[0] for a in found if not a.op.erased]
+            verdict = _promote(group, loop, context, policy)
+            if not verdict:
+                context.missed(group[0].op, "stores to memory in each iteration", verdict, loop)
+
+
+def _promote(group: list[Access], loop: Op, context: Context, policy: HoistingPolicy) -> Verdict:
+    facts = context.facts
+    transfers = {a.op: transfer for a in group if (transfer := facts.describe(a.op).transfer)}
+    store = group[0].op
+    load = next((access.op for access in group if not access.modifies), None)
+    stored = transfers[store].stored
+    assert stored is not None
+    held, position = stored.type, store.operands.index(stored)
+    verdict, only_if = may_promote(group, loop, facts)
+    if not verdict:
+        return verdict
+    if blocker := _in_the_way(transfers, loop):
+        is_parallel = (facts.describe(blocker).loop or Loop()).parallel
+        return No(Reason.PARALLEL if is_parallel else Reason.UNSUPPORTED, blocker)
+    if not has_zero(held) or not policy.fits_in_registers(held):
+        return No(Reason.UNPROFITABLE, None, "the value would not fit in registers")
+    needed = [v for k, v in enumerate(store.operands) if k != position]
+    if (setup := recipe(needed + (load.operands if load else []), loop, facts)) is None:
+        return No(Reason.UNSUPPORTED, store)
+    if not (verdict := context.secure(verdict, loop)):
+        return verdict
+    if not context.apply("promote", store, "is kept in a value while the loop runs", loop):
+        return verdict
+    before = context.before(loop, store)
+    mapping: dict[Value, Value] = {}
+    for op in setup:
+        before.clone(op, mapping)
+    counters = [c for each in only_if for c in (facts.describe(each).loop or Loop()).counters]
+    touched = before.runs(counters) if counters else None
+    final = _Threader(transfers, loop, context).through(
+        loop, _first(before, load, held, mapping, touched)
+    )
+    after = context.after(loop, store)
+    after = after.arm(after.branch(touched)) if touched else after
+    context.editor.set_operand(after.clone(store, mapping), position, final)
+    for op in transfers:
+        if not op.erased:
+            context.discard(op)
+    return verdict
+
+
+def _in_the_way(transfers: dict[Op, Transfer], loop: Op) -> Op | None:
+    """An op that a value cannot be threaded through or to."""
+    for op, transfer in transfers.items():
+        if op.skipped or not can_pad(transfer):
+            return op
+        for around in op.ancestors():
+            if around is loop:
+                break
+            if around.skipped or around.name not in carrying.LOOPS + carrying.BRANCHES:
+                return around
+    return None
+
+
+def _first(
+    builder: Builder,
+    load: Op | None,
+    held: Type,
+    mapping: dict[Value, Value],
+    touched: Value | None,
+) -> Value:
+    """The value at the start. Where it is a zero, nothing looks at it."""
+    if load is None:
+        return builder.constant(0, held)
+    if touched is None:
+        return builder.clone(load, dict(mapping)).result
+    zero = builder.constant(0, held)
+    branch = builder.branch(touched, [zero.type])
+    taken = builder.arm(branch)
+    taken.yields(taken.clone(load, dict(mapping)).results)
+    builder.arm(branch, 1).yields([zero])
+    return branch.result
+
+
+class _Threader:
+    """Follows the content of the cells through a nest. It visits only ops that hold an access."""
+
+    def __init__(self, transfers: dict[Op, Transfer], loop: Op, context: Context) -> None:
+        self.transfers, self.context = transfers, context
+        self.holders: dict[Block, dict[Op, None]] = {}
+        self.storing: set[Op] = set()
+        for op, transfer in transfers.items():
+            holder = op
+            while holder is not loop:
+                self.holders.setdefault(holder.block, {})[holder] = None
+                holder = holder.parent
+                if transfer.stored is not None:
+                    self.storing.add(holder)
+
+    def through(self, op: Op, content: Value) -> Value:
+        """The content after `op`."""
+        context = self.context
+        if op in self.transfers:
+            transfer = context.facts.describe(op).transfer
+            assert transfer is not None
+            if transfer.stored is None:
+                context.editor.replace_uses(
+                    op.result, padded(context.before(op), transfer, content)
+                )
+            return transfer.stored or content
+        if op not in self.storing or op.name in carrying.BRANCHES:
+            ends = [self.along(region[0], content) if region else content for region in op.regions]
+            return carrying.merge(op, ends, context) if op in self.storing else content
+        arguments, result = carrying.carry(op, content, context)
+        for index, argument in enumerate(arguments):
+            carrying.hand_on(op, index, self.along(argument.block, argument), context)
+        return result
+
+    def along(self, block: Block, content: Value) -> Value:
+        for op in block.in_order(self.holders.get(block, ())):
+            content = self.through(op, content)
+        return content

@@ -1,0 +1,150 @@
+"""The passes, their order, and the driver that runs them."""
+
+from __future__ import annotations
+
+import gc
+import sys
+import time
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from importlib import import_module
+
+from hoistery.errors import HoisteryError, InternalError, UsageError
+from hoistery.ir.commit import commit
+from hoistery.ir.document import Document
+from hoistery.ir.editor import Edit
+from hoistery.ir.mirror import Op
+from hoistery.ir.program import Program
+from hoistery.options import Options
+from hoistery.rewrite import affine
+from hoistery.rewrite.context import Context
+from hoistery.rewrite.remarks import Remark
+from hoistery.semantics.registry import Descriptions
+
+_RECURSION_LIMIT = 30_000  # Passes recurse on the nesting of regions, which the reader limits.
+
+
+@dataclass(frozen=True)
+class Pass:
+    summary: str
+    run: Callable[[Op, Context], None]
+    whole_module: bool = False
+    """It is given the module once, instead of each function in turn."""
+
+
+def _built_in(module: str, function: str = "run") -> Callable[[Op, Context], None]:
+    """Imported on first use, so that a run pays only for its own passes."""
+    return lambda op, context: getattr(import_module(f"hoistery.passes.{module}"), function)(
+        op, context
+    )
+
+
+PASSES: dict[str, Pass] = {
+    "simplify": Pass("Merge equal pure ops, and erase unused ones.", _built_in("simplify")),
+    "licm": Pass("Move invariant work out of loops.", _built_in("licm")),
+    "licm-unguarded": Pass(
+        "As licm, but add no test inside a nest.", _built_in("licm", "run_without_guards")
+    ),
+    "promote": Pass("Keep in a value what a loop stores to one place.", _built_in("promote")),
+}
+
+# Each step, with the lowest level that runs it.
+_ORDER: tuple[tuple[str, int], ...] = (
+    ("simplify", 1),  # Equal subscripts must be equal values.
+    ("licm", 1),
+    ("promote", 1),  # After licm, which takes its loads and addresses out of the way.
+    ("simplify", 1),  # Guards and builders leave duplicates.
+)
+
+
+@dataclass
+class Outcome:
+    edits: list[Edit] = field(default_factory=list)
+    seconds: dict[str, float] = field(default_factory=dict)
+    remarks: list[Remark] = field(default_factory=list)
+
+
+def pass_names(options: Options) -> tuple[str, ...]:
+    if options.passes is not None:
+        return options.passes
+    return tuple(name for name, level in _ORDER if level <= options.level)
+
+
+def run(
+    document: Document,
+    options: Options,
+    descriptions: Descriptions,
+    *,
+    after_pass: Callable[[str], None] | None = None,
+    on_pass: Callable[[str], None] | None = None,
+    remarks: bool = False,
+    passes: Mapping[str, Pass] = PASSES,
+) -> Outcome:
+    """Optimise `document` in place.
+
+    `on_pass` hears of each pass as it starts. `after_pass` sees the document up to date after each,
+    which is slow, and after which a nest may be versioned a second time.
+    """
+    names = pass_names(options)
+    if unknown := [name for name in names if name not in passes]:
+        raise UsageError(f"there is no pass '{unknown[0]}'; the passes are {', '.join(passes)}")
+    if options.index_bits not in (32, 64):
+        raise UsageError("the index type has 32 or 64 bits")
+    if remarks:
+        document.remember_positions()
+    outcome = Outcome()
+    with room_for_large_programs():
+        for batch in [(name,) for name in names] if after_pass else [names]:
+            context = Context(Program(document), descriptions, options, remarks)
+            context.editor.edits = outcome.edits
+            edited: dict[Op, None] = {}
+            for name in batch:
+                if on_pass:
+                    on_pass(name)
+                started = time.perf_counter()
+                edited.update(dict.fromkeys(_run_pass(name, passes[name], context)))
+                outcome.seconds[name] = outcome.seconds.get(name, 0) + time.perf_counter() - started
+            for function in edited:
+                if not function.erased:
+                    affine.repair(function, context)
+            commit(context.editor)
+            outcome.remarks += context.journal.remarks if context.journal else []
+            if after_pass:
+                after_pass(batch[0])
+    return outcome
+
+
+def _run_pass(name: str, chosen: Pass, context: Context) -> Iterator[Op]:
+    """Gives the ops that it changed."""
+    editor = context.editor
+    editor.pass_name = name
+    for op in [context.program.module] if chosen.whole_module else context.facts.functions():
+        if op.skipped or op.erased or editor.exhausted:
+            continue
+        before = len(editor.edits)
+        try:
+            chosen.run(op, context)
+        except Exception as error:
+            if isinstance(error, MemoryError) or (
+                isinstance(error, HoisteryError) and not isinstance(error, InternalError)
+            ):
+                raise
+            where = f"@{op.attr('sym_name')}" if op.attr("sym_name") else f"'{op.name}'"
+            raise InternalError(f"pass '{name}' failed on {where}: {error!r}") from error
+        if len(editor.edits) > before:
+            yield op
+
+
+@contextmanager
+def room_for_large_programs() -> Iterator[None]:
+    """The collector would walk the whole mirror again and again, and find nothing to free."""
+    limit, collecting = sys.getrecursionlimit(), gc.isenabled()
+    sys.setrecursionlimit(max(limit, _RECURSION_LIMIT))
+    gc.disable()
+    try:
+        yield
+    finally:
+        sys.setrecursionlimit(limit)
+        if collecting:
+            gc.enable()

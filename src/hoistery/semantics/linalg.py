@@ -1,0 +1,74 @@
+"""The linalg dialect. Every structured op is described from its indexing maps and its body."""
+
+from hoistery.domains.affine import AffineMap, map_input
+from hoistery.ir.mirror import Op
+from hoistery.semantics.description import (
+    HEAVY,
+    HEAVY_IF_DEFINED,
+    TERMINATOR,
+    UNKNOWN,
+    Describer,
+    Description,
+    Effect,
+    Kind,
+    Safety,
+    plain,
+    pure,
+    table,
+)
+from hoistery.semantics.structure import Structured
+
+
+def _structured(op: Op) -> Description:
+    if not op.regions or not op.regions[0]:
+        return UNKNOWN
+    maps = op.indexing_maps() or _elementwise_maps(op)
+    if maps is None or len(op.body.arguments) != len(op.operands):
+        return UNKNOWN
+    split = len(op.operands) - len(op.body.terminator.operands)
+    effects = []
+    for index, (operand, argument) in enumerate(zip(op.operands, op.body.arguments, strict=True)):
+        if operand.type.kind != "memref":
+            continue
+        if argument.users:
+            effects.append(Effect(Kind.READ, operand))
+        if index >= split:
+            effects.append(Effect(Kind.INIT, operand, _is_permutation(maps[index])))
+    # The verifier checks static shapes against the maps. A buffer may have been freed.
+    checked = not effects and all(operand.type.is_static for operand in op.operands)
+    return plain(
+        *effects,
+        safety=Safety.ALWAYS if checked else Safety.UNKNOWN,
+        structured=Structured(op.operands[:split], op.operands[split:], maps),
+        cost=HEAVY,
+    )
+
+
+def _is_permutation(held: AffineMap) -> bool:
+    chosen = held.selection
+    return None not in chosen and len(set(chosen)) == len(chosen) == held.dimensions
+
+
+def _elementwise_maps(op: Op) -> tuple[AffineMap, ...] | None:
+    """For a fill or copy that a pass made, which has no native op to ask."""
+    if op.name not in ("linalg.fill", "linalg.copy"):
+        return None
+    rank = len(op.operands[-1].type.shape)
+    identity = AffineMap(rank, 0, tuple(map(map_input, range(rank))))
+    return (identity if op.name == "linalg.copy" else AffineMap(rank, 0, ()), identity)
+
+
+def _whole(op: Op) -> Description:
+    """An op without a body, from its first operand into its second."""
+    source, target = op.operands[:2]
+    if source.type.kind == target.type.kind == "tensor":
+        return HEAVY_IF_DEFINED
+    return UNKNOWN
+
+
+OPS: dict[str, Describer] = {
+    "linalg.*": _structured,
+    "linalg.yield": TERMINATOR,
+    "linalg.index": pure(pinned=True),
+    **table("linalg", "softmax pack unpack", _whole),
+}

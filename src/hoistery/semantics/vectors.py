@@ -1,0 +1,122 @@
+"""The vector dialect."""
+
+from hoistery.domains.linear import Linear, Symbol
+from hoistery.ir.mirror import Op, Value
+from hoistery.semantics.description import (
+    PURE,
+    PURE_IF_DEFINED,
+    TERMINATOR,
+    Describer,
+    Description,
+    Effect,
+    Kind,
+    Resource,
+    plain,
+    pure,
+    table,
+)
+from hoistery.semantics.memrefs import transferring
+from hoistery.semantics.structure import Index, Opaque, Transfer
+
+VSCALE = Symbol("vscale")
+OUTPUT = Resource("output")
+
+
+def _counts(vector: Value) -> list[Index]:
+    pairs = zip(vector.type.shape, vector.type.scalable, strict=True)
+    return [Linear.of(VSCALE) * (n or 0) if scalable else n or 0 for n, scalable in pairs]
+
+
+def _somewhere_in(buffer: Value, *, writes: bool) -> Description:
+    if buffer.type.kind == "tensor":
+        return PURE_IF_DEFINED
+    return plain(Effect(Kind.INIT if writes else Kind.READ, buffer), cost=4)
+
+
+def contiguous(transfer: Transfer, vector: Value) -> Description:
+    """A load or store of `vector` along the last dimensions of the buffer."""
+    buffer = transfer.buffer.type
+    if buffer.element is vector.type:
+        return transferring(transfer) if transfer.is_whole else _anywhere(transfer)
+    first = len(buffer.shape) - len(vector.type.shape)
+    if first < 0 or buffer.element is not vector.type.element:
+        return _anywhere(transfer)
+    axes = [(first + k, count, 1) for k, count in enumerate(_counts(vector))]
+    return transferring(transfer._replace(axes=axes))
+
+
+def _anywhere(transfer: Transfer) -> Description:
+    return _somewhere_in(transfer.buffer, writes=transfer.stored is not None)
+
+
+def _transfer(op: Op) -> Description:
+    if op.name == "vector.transfer_read":
+        (buffer,), indices, (padding,), mask = op.operand_groups()
+        vector, transfer = op.result, Transfer(buffer, indices, padding=padding)
+    else:
+        (vector,), (buffer,), indices, mask = op.operand_groups()
+        transfer = Transfer(buffer, indices, vector)
+    # Under `vector.mask`, which lanes take part is not the op's to say.
+    if buffer.type.element is not vector.type.element or op.parent.name == "vector.mask":
+        return _anywhere(transfer)
+    dims = op.attr("permutation_map").selection
+    return transferring(
+        transfer._replace(
+            axes=[(dim, count, 1) for dim, count in zip(dims, _counts(vector), strict=True)],
+            mask=mask[0] if mask else None,
+            clipped=[
+                axis
+                for axis, inside in enumerate(op.attr("in_bounds"))
+                if not inside and dims[axis] is not None
+            ],
+        )
+    )
+
+
+def _masked_load(op: Op) -> Description:
+    buffer, *indices, mask, passthrough = op.operands
+    return contiguous(Transfer(buffer, indices, mask=mask, padding=passthrough), op.result)
+
+
+def _masked_store(op: Op) -> Description:
+    buffer, *indices, mask, stored = op.operands
+    return contiguous(Transfer(buffer, indices, stored, mask=mask), stored)
+
+
+def _scattered(op: Op) -> Description:
+    """The offsets of a gather or scatter are added to an address, and may leave the view."""
+    writes = op.name in ("vector.scatter", "vector.compressstore")
+    return _somewhere_in(op.operands[0], writes=writes)
+
+
+def _position(op: Op) -> Description:
+    """A dynamic position is lowered through memory, and may then be out of bounds."""
+    return (
+        PURE if len(op.operands) == (1 if op.name == "vector.extract" else 2) else PURE_IF_DEFINED
+    )
+
+
+OPS: dict[str, Describer] = {
+    **table(
+        "vector",
+        """broadcast splat bitcast shape_cast shuffle transpose from_elements to_elements fma step
+        extract_strided_slice insert_strided_slice interleave deinterleave constant_mask
+        create_mask scalable.extract scalable.insert""",
+        PURE,
+    ),
+    **table("vector", "contract outerproduct reduction multi_reduction scan", pure(cost=8)),
+    **table("vector", "extract insert", _position),
+    "vector.vscale": pure(linear=Linear.of(VSCALE)),
+    **table("vector", "transfer_read transfer_write", _transfer),
+    "vector.load": lambda op: contiguous(Transfer(op.operands[0], op.operands[1:]), op.result),
+    "vector.store": lambda op: contiguous(
+        Transfer(op.operands[1], op.operands[2:], op.operands[0]), op.operands[0]
+    ),
+    "vector.maskedload": _masked_load,
+    "vector.maskedstore": _masked_store,
+    **table("vector", "gather scatter expandload compressstore", _scattered),
+    "vector.type_cast": lambda op: pure(view=Opaque(op.operands[0])),
+    "vector.mask": PURE,
+    "vector.yield": TERMINATOR,
+    "vector.print": plain(Effect(Kind.WRITE, OUTPUT), may_stop=True, pinned=True),
+}
