@@ -4,22 +4,23 @@ from __future__ import annotations
 
 import multiprocessing
 import os
+import pkgutil
 import sys
 import tempfile
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from importlib import import_module
 from pathlib import Path
 
 import click
-import islpy  # noqa: F401 - loaded once here, not by each forked optimiser
-import ml_dtypes  # noqa: F401
-from hoistery.pipeline import PASSES
 
+import hoistery.passes
 from fuzz.checking import Findings, check
 from fuzz.generate import generate, uses_tensors
 from fuzz.saving import save, shrunk
 from fuzz.ways import Way, tuned, way_for
+from hoistery.pipeline import PASSES
 from hoistery.run.building import OPTIMISED, PLAIN, Recipe
 
 
@@ -39,6 +40,13 @@ def _batches(seeds: range, size: int) -> Iterator[list[int]]:
         if len(batch) == size:
             yield pending.pop(uses_tensors(seed))
     yield from filter(None, pending.values())
+
+
+def _preload() -> None:
+    """Import once what each forked optimiser would otherwise import on first use."""
+    passes = pkgutil.walk_packages(hoistery.passes.__path__, "hoistery.passes.")
+    for name in ("hoistery.api", "islpy", "ml_dtypes", *(module.name for module in passes)):
+        import_module(name)
 
 
 def _work(job: Job) -> tuple[Job, Findings]:
@@ -94,6 +102,7 @@ def main(
     batch = min(max(count // 32, 50), 300)
     batches = enumerate(_batches(range(seed, seed + count), batch), seed // batch)
     work = [Job(seeds, tuned(way or way_for(turn), turn), recipe) for turn, seeds in batches]
+    _preload()
     with tempfile.TemporaryDirectory(prefix="hoistery-fuzz-") as cache:
         os.environ["HOISTERY_CACHE"] = cache
         failed = _run(work, jobs, enough)
@@ -107,6 +116,7 @@ def _run(work: Sequence[Job], processes: int, enough: int) -> list[tuple[Job, Fi
     """Print the tally, and return the batches that failed."""
     failed = []
     fired: Counter[str] = Counter()
+    misbufferized: list[str] = []
     programs = changed = 0
     with (
         multiprocessing.get_context("fork").Pool(processes) as pool,
@@ -116,6 +126,7 @@ def _run(work: Sequence[Job], processes: int, enough: int) -> list[tuple[Job, Fi
             programs += len(job.seeds)
             changed += findings.changed
             fired += findings.fired
+            misbufferized += findings.misbufferized
             if findings.failures:
                 failed.append((job, findings))
                 names = " ".join(failure.programs[0].name for failure in findings.failures)
@@ -124,6 +135,11 @@ def _run(work: Sequence[Job], processes: int, enough: int) -> list[tuple[Job, Fi
                 break
     for name, times in sorted(fired.items()):
         click.echo(f"{times:9}  {name}")
+    if misbufferized:
+        examples = " ".join(misbufferized[:5])
+        click.echo(
+            f"{len(misbufferized)} differ only where upstream bufferizes in place: {examples}"
+        )
     wrong = sum(len(findings.failures) for _, findings in failed)
     click.echo(f"{programs} programs, {changed} changed and compared, {wrong} failed")
     return failed

@@ -14,7 +14,7 @@ from enum import StrEnum
 from typing import NamedTuple
 
 from fuzz.program import Program
-from fuzz.running import differences
+from fuzz.running import differences, due_to_bufferization
 from hoistery.run import BuildError
 from hoistery.run.building import PLAIN, Recipe, build
 from hoistery.run.observing import Trap
@@ -60,6 +60,8 @@ class Findings:
     changed: int = 0
     fired: Counter[str] = field(default_factory=Counter)
     failures: list[Failure] = field(default_factory=list)
+    misbufferized: list[str] = field(default_factory=list)
+    """The programs that differ only because upstream bufferizes one side wrongly."""
 
 
 def module_of(programs: Sequence[Program]) -> str:
@@ -77,11 +79,14 @@ def check(programs: Sequence[Program], optimiser: Optimiser, recipe: Recipe = PL
     output = _ENTRY.sub(lambda entry: entry[0] * (entry["name"] in names), optimised.text)
     try:
         wrong = differences(original, output, recipe)
+        excused = due_to_bufferization(original, output, recipe, wrong)
     except (BuildError, CannotCallError) as error:
         build(original, recipe).unlink()  # Raises if the generator is to blame.
         return _trace(Failure(tuple(programs), Fault.UNBUILDABLE, str(error)), optimiser, recipe)
-    failures = [Failure((p,), Fault.MISCOMPILE, wrong[p.name]) for p in changed if p.name in wrong]
-    return Findings(len(changed), Counter(rewrite.name for rewrite in optimised.rewrites), failures)
+    failed = (p for p in changed if p.name in wrong and p.name not in excused)
+    failures = [Failure((p,), Fault.MISCOMPILE, wrong[p.name]) for p in failed]
+    fired = Counter(rewrite.name for rewrite in optimised.rewrites)
+    return Findings(len(changed), fired, failures, excused)
 
 
 def _changed(programs: Sequence[Program], rewrites: Sequence[Rewrite]) -> Sequence[Program]:

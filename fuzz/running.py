@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import re
 from collections.abc import Sequence
 
 from hoistery.run.building import Recipe, build, frees_its_buffers
@@ -10,9 +11,16 @@ from hoistery.run.comparing import inputs_of
 from hoistery.run.observing import Observation, Return, Trap, difference
 from hoistery.run.sandbox import Trial, observe_calls
 from hoistery.run.signature import outline
+from hoistery.run.toolchain import run_tool
 
 _SECONDS = 2
 _MEMORY = 1 << 30
+_LEAKS = "leaks"
+_BUFFERIZE_BY_COPYING = (
+    "--pass-pipeline=builtin.module(convert-elementwise-to-linalg,one-shot-bufferize{"
+    "copy-before-write allow-return-allocs-from-loops bufferize-function-boundaries "
+    "function-boundary-type-conversion=identity-layout-map})"
+)
 
 Record = list[tuple[Trial, Observation]]
 
@@ -28,6 +36,24 @@ def differences(original: str, other: str, recipe: Recipe) -> dict[str, str]:
     counts_leaks = frees_its_buffers(original) and frees_its_buffers(other)
     found = {name: _difference(expected[name], seen[name], counts_leaks) for name in expected}
     return {name: reason for name, reason in found.items() if reason}
+
+
+def due_to_bufferization(
+    original: str, other: str, recipe: Recipe, wrong: dict[str, str]
+) -> list[str]:
+    """Those of the `wrong` functions that agree once every write to a tensor goes to a copy.
+
+    MLIR 22 can bufferize a loop's write to a tensor from outside the loop in place, and so let one
+    iteration see what another wrote. Either program may be hit.
+    """
+    if not wrong or not outline(original).has_tensors:
+        return []
+    inputs = "".join(re.findall(r"// ARGS.*\n", original))
+    before, after = (run_tool("mlir-opt", _BUFFERIZE_BY_COPYING, text=t) for t in (original, other))
+    still = differences(inputs + before, after, recipe)
+    # The copies are never freed, so this run can neither show a leak nor excuse one.
+    agree = (name for name in wrong if still.get(name, _LEAKS).startswith(_LEAKS))
+    return [name for name in agree if not wrong[name].startswith(_LEAKS)]
 
 
 @functools.lru_cache(maxsize=1)
@@ -69,5 +95,5 @@ def _difference(expected: Sequence[Return], seen: Record, counts_leaks: bool) ->
             return f"{reason} on `{trial.line.tokens}`"
         is_repeat = counts_leaks and trial.seed
         if is_repeat and isinstance(got, Return) and got.blocks_gained > wanted.blocks_gained:
-            return f"leaks on `{trial.line.tokens}`"
+            return f"{_LEAKS} on `{trial.line.tokens}`"
     return None

@@ -6,11 +6,10 @@ import random
 from dataclasses import dataclass, replace
 from typing import Any
 
-from hoistery.options import Options
-from hoistery.pipeline import PASSES
-
 import hoistery
 from fuzz.checking import Optimised, Rewrite
+from hoistery.options import Options
+from hoistery.pipeline import PASSES
 
 # Without a small cache, no generated program would be large enough to be tiled for it.
 TUNINGS: tuple[dict[str, Any], ...] = (

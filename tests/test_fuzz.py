@@ -2,6 +2,9 @@
 
 import os
 import re
+import subprocess
+import sys
+from pathlib import Path
 
 import pytest
 
@@ -78,3 +81,26 @@ def test_a_miscompile_is_shrunk_to_a_file_that_shows_it(tmp_path):
     small, wrong = path.read_text(), path.with_suffix(".out.mlir").read_text()
     assert small.count("\n") < 0.6 * module_of(failure.programs).count("\n")
     assert compare(small, wrong, Rigour(optimised=False)).outcome is Outcome.DIFFERENT
+
+
+def test_a_wrong_tensor_program_is_not_blamed_on_bufferization():
+    findings = check(TENSOR_PROGRAMS, replacing(r"permutation = \[1, 0\]", "permutation = [0, 1]"))
+    assert findings.failures
+    assert not findings.misbufferized
+
+
+def test_hoistery_keeps_what_random_programs_compute(tmp_path):
+    command = [
+        sys.executable,
+        "-m",
+        "fuzz",
+        "--count",
+        "400",
+        "--jobs",
+        "1",
+        "--out",
+        tmp_path / "failures",
+    ]
+    done = subprocess.run(command, cwd=Path(__file__).parent.parent, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert int(re.search(r"400 programs, (\d+) changed", done.stdout)[1]) > 100
