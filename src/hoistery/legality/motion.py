@@ -45,7 +45,7 @@ class Level:
         """Whether its first block is sure to run. Ask before putting a test around it."""
         if self.natural:
             return len(self.op.successors) == 1
-        return not self.loop.counters or known_to_run(self.op, self.facts)
+        return self.loop.enters or known_to_run(self.op, self.facts)
 
     @property
     def can_be_tested(self) -> bool:

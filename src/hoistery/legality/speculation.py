@@ -36,6 +36,8 @@ def _safe(op: Op, place: Op, facts: Facts) -> bool:
 def _control_is_defined(op: Op, place: Op, facts: Facts) -> bool:
     """A branch on poison is undefined, and so is a loop whose step is not positive."""
     loop = facts.describe(op).loop or Loop()
+    if facts.describe(op).loop and not loop.counters:
+        return False
     steps = (counter.step for counter in loop.counters if isinstance(counter.step, Value))
     if not all(facts.ranges.of(step, place).smin > 0 for step in steps):
         return False

@@ -108,7 +108,7 @@ class _Rules:
             not is_pure
             or described.effects
             or op.regions
-            or op.name in self._facts.descriptions.declared
+            or self._facts.descriptions.is_declared(op.name)
         ):
             return False
         return all(self._is_symbol(operand, depth + 1) for operand in op.operands)

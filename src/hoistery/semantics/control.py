@@ -105,7 +105,7 @@ OPS: dict[str, Describer] = {
     "scf.parallel": _parallel,
     "scf.forall": _forall,
     "scf.while": pure(
-        regions="loop", loop=Loop(), may_stop=True, sources=_while_sources, captures=True
+        regions="loop", loop=Loop(enters=True), may_stop=True, sources=_while_sources, captures=True
     ),
     "scf.if": lambda op: pure(regions="branch", test=op.operands[0], sources=yielded),
     "scf.index_switch": pure(regions="branch", sources=yielded),

@@ -26,6 +26,9 @@ class Descriptions:
             found = self._found[name] = self._search(name)
         return found
 
+    def is_declared(self, name: str) -> bool:
+        return any(self.describer(name) is declared for declared in self.declared.values())
+
     def _search(self, name: str) -> Describer:
         # The reader writes `$` for `.` in ops that the bindings do not know in full.
         table = self.declared if "$" in name else self._table

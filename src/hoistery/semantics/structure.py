@@ -1,4 +1,4 @@
-"""The parts of a description: how an op views, transfers, loops and tests, in terms of its values."""
+"""The parts of a description: how an op views, transfers, loops and tests its values."""
 
 from __future__ import annotations
 
@@ -105,12 +105,14 @@ class Counter(NamedTuple):
 
 class Loop(NamedTuple):
     counters: tuple[Counter, ...] = ()
-    """Empty for a while loop."""
+    """Empty for a while loop, and for one that a user has declared."""
     parallel: bool = False
     inits: Sequence[Value] | None = None
     """The results if the body never runs, where those are operands."""
     carried: Sequence[Value] = ()
     """The block arguments that start as `inits` and continue as what the body yields."""
+    enters: bool = False
+    """Its first region is sure to run."""
 
 
 class Test(NamedTuple):
