@@ -17,7 +17,7 @@ from hoistery.analysis.cfg import NaturalLoop
 from hoistery.analysis.effects import Summary
 from hoistery.analysis.facts import Facts
 from hoistery.analysis.loops import bound_values, known_to_run
-from hoistery.ir.mirror import Op, text_order
+from hoistery.ir.mirror import Op, Value, text_order
 from hoistery.legality import inits, overlap
 from hoistery.legality.speculation import known_safe_at
 from hoistery.legality.verdict import YES, No, Reason, Verdict
@@ -87,11 +87,13 @@ def moves(group: list[Op], levels: list[Level], outermost: int, facts: Facts) ->
     allocates = any(access.kind is Kind.ALLOCATE for access in facts.effects.of(op))
     doubt: No | None = None
     untested: list[Level] = []
+    bounds: dict[Value, Op] = {}
     for depth in range(len(levels) - 1, outermost - 1, -1):
         level = levels[depth]
-        doubt = _doubt(level, untested) if doubt is None else doubt
+        doubt = _doubt(level, bounds) if doubt is None else doubt
         if doubt is None and not level.runs:
             untested.insert(0, level)
+            bounds |= dict.fromkeys(bound_values(level.op, facts), level.op)
         verdict: Verdict = YES
         if (writes or allocates) and level.loop.parallel:
             verdict = No(Reason.PARALLEL, level.op)
@@ -109,7 +111,7 @@ def moves(group: list[Op], levels: list[Level], outermost: int, facts: Facts) ->
             return
 
 
-def _doubt(level: Level, inner: list[Level]) -> No | None:
+def _doubt(level: Level, inner_bounds: dict[Value, Op]) -> No | None:
     """Why the op might not run first in `level`, even if the loops around it are tested."""
     if level.condition is not None:
         return No(Reason.CONDITIONAL, level.condition)
@@ -117,7 +119,7 @@ def _doubt(level: Level, inner: list[Level]) -> No | None:
         return No(Reason.MAY_STOP, level.stopper)
     if not level.runs and not (level.can_be_tested and level.loop.inits is not None):
         return No(Reason.MAY_NOT_RUN, level.op)
-    for loop in inner:
-        if not all(value.is_visible_at(level.op) for value in bound_values(loop.op, level.facts)):
-            return No(Reason.MAY_NOT_RUN, loop.op)
+    for bound, loop in inner_bounds.items():
+        if not bound.is_visible_at(level.op):
+            return No(Reason.MAY_NOT_RUN, loop)
     return None
