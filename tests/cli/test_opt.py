@@ -49,6 +49,20 @@ def test_via(hoistery, program):
     assert is_hoisted(hoistery("opt", program, "--via", llvm_bin() / "mlir-opt").stdout)
 
 
+def test_an_unknown_op_stays_until_it_is_declared(hoistery, program):
+    text = program.read_text().replace("%square =", '"acme.round"() : () -> ()\n%square =')
+    text = text.replace("to %n", "to %c9").replace("%c1 =", "%c9 = arith.constant 9 : index\n%c1 =")
+    assert hoistery("opt", input=text).exit_code == 1
+    kept = hoistery("opt", "--allow-unregistered-dialect", input=text).stdout
+    assert kept.index("acme.round") > kept.index("scf.for")
+    Path("acme.toml").write_text(
+        'version = 1\n[ops."acme.round"]\nspeculatable = true\n'
+        'effects = [{ kind = "init", resource = "rounding" }]\n'
+    )
+    moved = hoistery("opt", "--declare", "acme.toml", input=text).stdout
+    assert moved.index("acme.round") < moved.index("scf.for")
+
+
 def test_split_input(hoistery, program):
     text = program.read_text()
     pieces = hoistery("opt", "--split-input-file", input=f"{text}// -----\n{text}").stdout
@@ -87,6 +101,7 @@ def test_list_passes_and_version(hoistery):
         (["-o", "/dev/full"], "No space left"),
         (["-p", "licn"], "there is no pass 'licn'"),
         (["--print-ir-after", "licn"], "there is no pass 'licn'"),
+        (["--declare", "absent.toml"], "absent.toml"),
         (["--split-input-file", "--emit-bytecode"], "one module"),
     ],
 )

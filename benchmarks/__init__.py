@@ -1,0 +1,1 @@
+"""Benchmarks. This file keeps the `benchmarks` package that xDSL installs from hiding them."""

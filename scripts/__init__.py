@@ -1,0 +1,1 @@
+"""Scripts. This file keeps the `scripts` package that xDSL installs from hiding them."""
