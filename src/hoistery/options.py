@@ -20,7 +20,7 @@ class Options:
         False, "Promise that the memref arguments of a function overlap nothing else."
     )
     index_bits: int = _option(64, "The width of the index type on the target: 64 or 32.")
-    max_growth: int = _option(4000, "The most ops that copies of code may add to one function.")
+    max_growth: int = _option(20_000, "The most ops that copies of code may add to one function.")
     max_hoisted_bytes: int = _option(
         1 << 30, "Leave allocations of a known size above this in their loops."
     )

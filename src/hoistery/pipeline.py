@@ -46,12 +46,16 @@ PASSES: dict[str, Pass] = {
     "licm-unguarded": Pass(
         "As licm, but add no test inside a nest.", _built_in("licm", "run_without_guards")
     ),
+    "reorder": Pass("Arrange loop nests for registers, lanes and caches.", _built_in("reorder")),
     "promote": Pass("Keep in a value what a loop stores to one place.", _built_in("promote")),
 }
 
 # Each step, with the lowest level that runs it.
 _ORDER: tuple[tuple[str, int], ...] = (
     ("simplify", 1),  # Equal subscripts must be equal values.
+    ("licm-unguarded", 2),  # Views and sizes leave the nests, and no test comes between loops.
+    ("reorder", 2),
+    ("simplify", 2),  # Jammed copies repeat their subscripts.
     ("licm", 1),
     ("promote", 1),  # After licm, which takes its loads and addresses out of the way.
     ("simplify", 1),  # Guards and builders leave duplicates.

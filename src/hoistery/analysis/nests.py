@@ -1,0 +1,221 @@
+"""A loop nest as a small tree, which can be rearranged and costed without touching the IR.
+
+Loops count by a constant step between linear bounds. A statement is a run of straight-line steps
+that shares no value with another: what must cross from one to the next goes through a *local*
+array, of which each iteration of the loops around its definition has its own copy.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from itertools import count
+from typing import Any, Literal, NamedTuple
+
+from hoistery.domains.footprint import Frame
+from hoistery.domains.linear import Linear
+from hoistery.ir.mirror import Op, Value
+from hoistery.ir.types import Type
+
+_serial = count()
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class Var:
+    """The variable of a loop, as an atom of linear forms."""
+
+    origin: Op
+    """The loop or linalg op that it comes from."""
+    order: tuple[float, int] = field(default_factory=lambda: (float("inf"), next(_serial)))
+
+    @property
+    def form(self) -> Linear:
+        return Linear.of(self)
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class Array:
+    base: Hashable
+    element: Type
+    sizes: tuple[Linear, ...]
+    frame: Frame | None = None
+    """None for a local array."""
+    unit_stride: bool = True
+    """Whether cells that are neighbours in the last dimension are so in memory."""
+
+
+class Ref(NamedTuple):
+    array: Array
+    subscripts: tuple[Linear, ...]
+    """Their atoms are variables, values from outside the nest, and results of earlier steps."""
+    home: tuple[Linear, ...] = ()
+    """Which copy of a local array."""
+
+    def substitute(self, replacement: Callable[[Any], Linear | None]) -> Ref:
+        subscripts, home = (tuple(f.substitute(replacement) for f in part) for part in self[1:])
+        return Ref(self.array, subscripts, home)
+
+    def leaves(self) -> list[Any]:
+        return [leaf for form in self.subscripts + self.home for leaf in form.leaves()]
+
+    def is_local_to(self, var: Var) -> bool:
+        return any(var in form.leaves() for form in self.home)
+
+    def is_contiguous_in(self, var: Var) -> bool:
+        """Whether the lanes of `var` lie side by side. The copies of a local array are laid so."""
+        if self.is_local_to(var):
+            return not any(var in form.leaves() for form in self.subscripts)
+        if not self.array.unit_stride or not self.subscripts:
+            return False
+        *outer, last = self.subscripts
+        return not any(var in form.leaves() for form in (*outer, last - var.form))
+
+
+class Step(NamedTuple):
+    """Values of the IR name what steps compute. Any other operand comes from outside the nest."""
+
+    kind: Literal["load", "store", "compute", "select", "index"]
+    op: Op
+    results: tuple[Value, ...] = ()
+    operands: tuple[Value, ...] = ()
+    ref: Ref | None = None
+    form: Linear | None = None
+
+    def inputs(self) -> list[Any]:
+        """Its operands, and the atoms of its subscripts or form."""
+        leaves = self.ref.leaves() if self.ref else self.form.leaves() if self.form else ()
+        return [*self.operands, *leaves]
+
+
+@dataclass(frozen=True, eq=False)
+class Statement:
+    steps: tuple[Step, ...]
+
+    @cached_property
+    def defined(self) -> frozenset[Value]:
+        return frozenset(result for step in self.steps for result in step.results)
+
+    @cached_property
+    def variables(self) -> tuple[frozenset[Var], ...]:
+        """For each step, the variables in its subscripts and in those of the steps that feed it."""
+        known: dict[Any, frozenset[Var]] = {}
+        found = []
+        for step in self.steps:
+            inputs = step.inputs()
+            used = frozenset(leaf for leaf in inputs if isinstance(leaf, Var))
+            found.append(used.union(*(known[leaf] for leaf in inputs if leaf in known)))
+            known.update(dict.fromkeys(step.results, found[-1]))
+        return tuple(found)
+
+    @cached_property
+    def refs(self) -> tuple[tuple[Ref, bool], ...]:
+        """Each different reference, and whether it is a store."""
+        return tuple({(s.ref, s.kind == "store"): None for s in self.steps if s.ref})
+
+
+Mode = Literal["serial", "unrolled", "vector"]
+
+
+class Strips(NamedTuple):
+    """Says of a loop that each iteration stands for `step` values of another variable."""
+
+    lane: Var
+    mode: Mode
+    """How the lanes run. Serial lanes make a cache tile."""
+    partial: bool = False
+    """The last strip may be short. Otherwise the loop stops before it, and `rest` takes over."""
+    rest: Loop | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Loop:
+    """`var` runs from the greatest of `lower` to below the least of `upper`."""
+
+    var: Var
+    lower: tuple[Linear, ...]
+    upper: tuple[Linear, ...]
+    body: tuple[Node, ...]
+    step: int = 1
+    mode: Mode = "serial"
+    """A vector loop holds one statement, and runs each step of it for all lanes at once."""
+    strips: Strips | None = None
+    is_lane: bool = False
+
+    def holding(self, body: Sequence[Node]) -> Loop:
+        return replace(self, body=tuple(body))
+
+    def bounds_use(self, var: Var) -> bool:
+        return any(leaf is var for bound in self.lower + self.upper for leaf in bound.leaves())
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether it is as the program had it, and so may still be cut into strips."""
+        return self.strips is None and not self.is_lane
+
+    def pieces(self) -> list[Loop]:
+        """The loop, and those that finish what it leaves."""
+        rest = self.strips and self.strips.rest
+        return [self, *rest.pieces()] if rest else [self]
+
+
+Node = Loop | Statement
+
+
+class Nest(NamedTuple):
+    ops: tuple[Op, ...]
+    """What it stands for: ops of one block, in order."""
+    nodes: tuple[Node, ...]
+    results: tuple[tuple[Value, Ref], ...] = ()
+    """Where each result of those ops is found afterwards."""
+
+
+def statements(
+    nodes: Sequence[Node], around: tuple[Loop, ...] = ()
+) -> Iterator[tuple[Statement, tuple[Loop, ...]]]:
+    """Each statement, with the loops around it."""
+    for node in nodes:
+        if isinstance(node, Statement):
+            yield node, around
+        else:
+            for piece in node.pieces():
+                yield from statements(piece.body, (*around, piece))
+
+
+def refs(nodes: Sequence[Node]) -> list[tuple[Ref, bool]]:
+    return [ref for statement, _ in statements(nodes) for ref in statement.refs]
+
+
+def height(nodes: Sequence[Node]) -> int:
+    return max((len(around) for _, around in statements(nodes)), default=0)
+
+
+def band(loop: Loop) -> list[Loop]:
+    """`loop`, and the plain loops that are perfectly nested in it."""
+    found = [loop]
+    while len(body := found[-1].body) == 1 and isinstance(body[0], Loop) and body[0].is_plain:
+        found.append(body[0])
+    return found
+
+
+def map_steps(node: Node, change: Callable[[Step], Step]) -> Node:
+    if isinstance(node, Statement):
+        return Statement(tuple(map(change, node.steps)))
+    return node.holding([map_steps(child, change) for child in node.body])
+
+
+def substitute(node: Node, values: dict[Var, Linear]) -> Node:
+    """A copy of a tree without strips, with forms in place of some variables."""
+    if isinstance(node, Statement):
+        return map_steps(
+            node,
+            lambda step: step._replace(
+                ref=step.ref and step.ref.substitute(values.get),
+                form=step.form and step.form.substitute(values.get),
+            ),
+        )
+    lower, upper = (
+        tuple(b.substitute(values.get) for b in side) for side in (node.lower, node.upper)
+    )
+    body = tuple(substitute(child, values) for child in node.body)
+    return replace(node, lower=lower, upper=upper, body=body)

@@ -1,0 +1,147 @@
+"""Whether a nest may be rearranged.
+
+Two trees that hold the same statements, over the same iterations, compute the same bits if every
+two accesses to one cell, of which one is a store, keep their order. That covers reductions too:
+each is a chain of such accesses, so none is reassociated.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+from hoistery.analysis.dependences import Meeting, Site, Time, precedences
+from hoistery.analysis.facts import Facts
+from hoistery.analysis.nest_reading import parameters
+from hoistery.analysis.nests import Loop, Nest, Node, Statement, Var, refs, statements
+from hoistery.domains.linear import Linear
+from hoistery.ir.mirror import Value
+from hoistery.legality import overlap
+from hoistery.legality.verdict import YES, AtLeastZero, No, Reason, Verdict, Yes
+from hoistery.semantics.description import Safety
+
+_MAX_PAIRS = 2000
+_LARGE = 1 << 39
+
+
+class Rearrangement(NamedTuple):
+    """Within one iteration of `context`, `after` is to run in place of `before`."""
+
+    context: tuple[Loop, ...]
+    before: Sequence[Node]
+    after: Sequence[Node]
+
+
+def may_rearrange(change: Rearrangement) -> Verdict:
+    old = {(site.statement, site.position): (site, time) for site, time in _sites(change.before)}
+    new = {(site.statement, site.position): time for site, time in _sites(change.after)}
+    by_base: dict[Any, list[tuple[Statement, int]]] = {}
+    for key, (site, _) in old.items():
+        by_base.setdefault(site.ref.array.base, []).append(key)
+    pairs = [
+        (a, b)
+        for keys in by_base.values()
+        for a in keys
+        for b in keys
+        if old[a][0].stores or old[b][0].stores
+    ]
+    if len(pairs) > _MAX_PAIRS:
+        return No(Reason.OVER_BUDGET)
+    for a, b in pairs:
+        (first, first_time), (second, second_time) = old[a], old[b]
+        meeting = Meeting(first, second, change.context)
+        was_earlier = list(precedences(first_time, second_time, meeting.equal))
+        is_later = [
+            [(var, {"<": ">", ">": "<", "=": "="}[sign]) for var, sign in relations]
+            for relations in precedences(new[b], new[a], meeting.equal)
+        ]
+        if meeting.is_possible([x + y for x in was_earlier for y in is_later]):
+            return No(Reason.DEPENDENCE, first.statement.steps[first.position].op)
+    return YES
+
+
+def _sites(
+    nodes: Sequence[Node], loops: tuple[Loop, ...] = (), time: Time = ()
+) -> Iterator[tuple[Site, Time]]:
+    for index, node in enumerate(nodes):
+        if isinstance(node, Statement):
+            # Lanes are stored last first, so two lanes that store to one cell count as reversed.
+            lanes = [(loop.var, -1) for loop in loops[-1:] if loop.mode == "vector"]
+            for position, step in enumerate(node.steps):
+                if step.ref:
+                    yield Site(node, position, loops), (*time, index, position, *lanes)
+            continue
+        for number, piece in enumerate(node.pieces()):
+            counted = () if piece.mode == "vector" else ((piece.var, 1),)
+            yield from _sites(piece.body, (*loops, piece), (*time, index, number, *counted))
+
+
+def can_vectorise(statement: Statement, var: Var, facts: Facts) -> bool:
+    """Lanes past the end compute on junk, so what varies must not trap or choose an address."""
+    varying = {
+        r
+        for s, used in zip(statement.steps, statement.variables, strict=True)
+        if var in used
+        for r in s.results
+    }
+    for step, used in zip(statement.steps, statement.variables, strict=True):
+        if var not in used:
+            continue
+        if step.kind == "compute":
+            is_elementwise = step.op.name.startswith(("arith.", "math."))
+            if not is_elementwise or facts.describe(step.op).safety is not Safety.ALWAYS:
+                return False
+        elif step.ref and not (
+            varying.isdisjoint(step.ref.leaves()) and _has_lanes(step.ref.array.element.width)
+        ):
+            return False
+        elif step.form and not (
+            varying.isdisjoint(step.form.leaves())
+            and step.form.is_linear_in(lambda leaf: leaf is var)
+        ):
+            return False
+    return True
+
+
+def _has_lanes(width: int) -> bool:
+    """Whether a vector of such elements lies in memory as an array of them does."""
+    return width in (0, 8, 16, 32, 64)
+
+
+def locals_varying_with(var: Var, nodes: Sequence[Node]) -> set[Any]:
+    return {ref.array for ref, _ in refs(nodes) if ref.is_local_to(var)}
+
+
+def assumptions(nest: Nest, facts: Facts) -> Verdict:
+    """What the tree takes for granted: bases do not overlap, and bounds do not wrap around."""
+    accesses = [access for op in nest.ops for access in facts.effects.of(op)]
+    verdict = overlap.pairwise_apart(accesses, facts)
+    loops = {loop for _, around in statements(nest.nodes) for loop in around}
+    # A loop from a constant to a lone value involves no arithmetic that could wrap.
+    involved = {
+        leaf
+        for loop in loops
+        for bound in loop.lower + loop.upper
+        if bound.atom is None
+        or bound in loop.lower
+        or any(
+            isinstance(v, Var)
+            for each in loops
+            for b in each.lower + each.upper
+            for v in b.leaves()
+        )
+        for leaf in bound.leaves()
+    }
+    for atom in parameters(nest.nodes):
+        if isinstance(atom, Value) and atom in involved:
+            known = facts.ranges.of(atom, nest.ops[0])
+            form = Linear.of(atom)
+            tests = [form + _LARGE] * (known.smin < -_LARGE) + [-form + _LARGE] * (
+                known.smax > _LARGE
+            )
+            verdict &= (
+                Yes(tuple(map(AtLeastZero, tests)), No(Reason.NOT_AFFINE, atom.op))
+                if tests
+                else YES
+            )
+    return verdict

@@ -1,0 +1,285 @@
+"""Finds the fastest legal arrangement of a nest.
+
+Candidates are costed first and only then asked about, best first, because asking is the slower.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+from hoistery.analysis.facts import Facts
+from hoistery.analysis.nests import Loop, Mode, Node, Statement, Var, band, height, refs, statements
+from hoistery.legality.schedules import Rearrangement, can_vectorise, may_rearrange
+from hoistery.legality.verdict import No
+from hoistery.policy.nest_cost import NestCost
+from hoistery.rewrite import schedules
+from hoistery.rewrite.schedules import Context, Plan
+
+_MAX_ESTIMATES = 900
+_MAX_QUESTIONS = 16
+_WORTH_IT = 0.9
+_COPIES = (2, 4, 6, 8)
+_REGISTERS = (1, 2, 3, 4)
+
+
+class Shape(NamedTuple):
+    """One way to arrange a band."""
+
+    order: tuple[Var, ...]
+    vector: Var | None
+    jammed: Var | None
+    registers: int = 2
+    copies: int = 4
+    tile: int = 0
+
+
+class Search:
+    def __init__(self, facts: Facts, cost: NestCost) -> None:
+        self.facts, self.cost = facts, cost
+        self.estimates = 0
+        self.refusal: No | None = None
+        """Why the first arrangement that would have paid is not legal."""
+
+    def best(
+        self, nodes: Sequence[Node], context: Context = (), *, jam: bool = True
+    ) -> tuple[Node, ...]:
+        return tuple(
+            made
+            for node in nodes
+            for made in (self._best_loop(node, context, jam) if isinstance(node, Loop) else [node])
+        )
+
+    def _best_loop(
+        self, loop: Loop, context: Context, jam: bool, cuts: bool = True
+    ) -> tuple[Node, ...]:
+        if not loop.is_plain:
+            return (loop,)
+        options: list[tuple[Node, ...]] = [(loop,)]
+        if own := self._best_shape(loop, context, jam):
+            options.append(own)
+        headers = band(loop)
+        if not own or height(headers[-1].body):
+            inner = self.best(loop.body, (*context, loop), jam=jam)
+            options.append((loop.holding(inner),))
+        if cuts and (parts := self._distributed(loop, context)) != [loop]:
+            options.append(
+                tuple(n for part in parts for n in self._best_loop(part, context, jam, False))
+            )
+        if not own and not height(loop.body):
+            for point in schedules.crossing_points(loop)[:1]:
+                below, at, above = schedules.split_around(loop, point)
+                wide = [self._best_shape(part, context, False) for part in (below, above)]
+                options += [(*wide[0], at, *wide[1])] if wide[0] and wide[1] else []
+        costs = [self._estimate(option, context) for option in options]
+        costs[0] *= _WORTH_IT
+        return options[costs.index(min(costs))]
+
+    def _estimate(self, nodes: Sequence[Node], context: Context) -> float:
+        self.estimates += 1
+        return self.cost.cycles(nodes, context)
+
+    def _is_legal(self, changes: Iterable[Rearrangement]) -> bool:
+        for change in changes:
+            if not (verdict := may_rearrange(change)):
+                self.refusal = verdict if self.refusal is None else self.refusal
+                return False
+        return True
+
+    def _distributed(self, loop: Loop, context: Context) -> list[Loop]:
+        """The loop cut wherever it can be, after the loops inside it."""
+        inside = (*context, loop)
+        body = [
+            part
+            for node in loop.body
+            for part in (
+                self._distributed(node, inside)
+                if isinstance(node, Loop) and node.is_plain
+                else [node]
+            )
+        ]
+        parts, rest, at = [], loop if body == list(loop.body) else loop.holding(body), 1
+        while at < len(rest.body):
+            plan = schedules.cut(rest, at, context)
+            if plan and all(may_rearrange(change) for change in plan.changes):
+                first, second = plan.nodes
+                assert isinstance(first, Loop) and isinstance(second, Loop)
+                parts.append(first)
+                rest, at = second, 0
+            at += 1
+        return [*parts, rest]
+
+    def _best_shape(self, loop: Loop, context: Context, jam: bool) -> tuple[Node, ...] | None:
+        limit = self._estimate([loop], context) * _WORTH_IT
+        chosen = self._first_legal(loop, self._shapes(loop, context, jam), context, limit * 1.3)
+        if chosen is None and jam and len(band(loop)) == 2 and height(loop.body) == 1:
+            loop = schedules.skewed(loop)
+            order = tuple(header.var for header in band(loop))
+            chosen = self._first_legal(loop, [Shape(order, None, loop.var)], context, limit)
+        if chosen is None:
+            return None
+        shape = chosen[0]
+        sizes = (
+            shape._replace(registers=registers, copies=copies)
+            for registers in (_REGISTERS if shape.vector else (1,))
+            for copies in (_COPIES if shape.jammed else (1,))
+        )
+        if (chosen := self._first_legal(loop, sizes, context, limit)) and len(shape.order) > 1:
+            tiles = (chosen[0]._replace(tile=tile) for tile in (64, 256))
+            chosen = self._first_legal(loop, tiles, context, chosen[2] * _WORTH_IT) or chosen
+        return chosen[1] if chosen else None
+
+    def _first_legal(
+        self, loop: Loop, shapes: Iterable[Shape], context: Context, limit: float
+    ) -> tuple[Shape, tuple[Node, ...], float] | None:
+        ranked = []
+        for shape in shapes:
+            if self.estimates < _MAX_ESTIMATES and (plan := self._arranged(loop, shape, context)):
+                ranked.append((self._estimate(plan.nodes, context), shape, plan))
+        ranked.sort(key=lambda entry: entry[0])
+        for cycles, shape, plan in ranked[:_MAX_QUESTIONS]:
+            if cycles < limit and self._is_legal(plan.changes):
+                return shape, plan.nodes, cycles
+        return None
+
+    def _shapes(self, loop: Loop, context: Context, jam: bool) -> Iterator[Shape]:
+        headers = band(loop)
+        variables = [header.var for header in headers]
+        stores = [ref for ref, is_store in refs([loop]) if is_store]
+        spread = [var for var in variables if any(var in ref.leaves() for ref in stores)]
+        reduced = [var for var in variables if var not in spread]
+        vectors = [
+            var
+            for var in spread[-3:]
+            if all(var in ref.leaves() for ref in stores)
+            and all(can_vectorise(s, var, self.facts) for s, _ in statements([loop]))
+        ]
+        is_leaf = not height(headers[-1].body)
+        found: dict[Shape, None] = {}
+        for vector in (*vectors, None):
+            for jammed in (None, *(spread[-3:] + reduced[-1:] if jam else ())):
+                if jammed is vector is not None:
+                    continue
+                chosen = [var for var in (jammed, vector) if var]
+                others = [var for var in spread if var not in chosen]
+                orders = [variables]
+                if jammed not in reduced:
+                    orders += [others + chosen + reduced, others + chosen[::-1] + reduced]
+                if vector:
+                    orders.append([var for var in variables if var is not vector] + [vector])
+                for order in orders:
+                    if not (is_leaf and order[-1] is jammed) and (chosen or order != variables):
+                        found[Shape(tuple(order), vector, jammed)] = None
+                        if vector and not jammed:
+                            found[Shape(tuple(order), vector, jammed, 1)] = None
+                        if (
+                            vector
+                            and jammed
+                            and not all(
+                                r.is_contiguous_in(vector) or vector not in r.leaves()
+                                for r, _ in refs([loop])
+                            )
+                        ):
+                            found[Shape(tuple(order), vector, jammed, 1, 8)] = None
+        return iter(found)
+
+    def _arranged(self, loop: Loop, shape: Shape, context: Context) -> Plan | None:
+        plan = schedules.permuted(loop, shape.order, context)
+        if plan and shape.tile:
+            plan = self._tiled(plan, shape, context)
+        for var in shape.order:
+            if plan and var in (shape.vector, shape.jammed):
+                changes = list(plan.changes)
+                nodes = self._in_lockstep(plan.nodes, var, shape, context, changes)
+                plan = None if nodes is None else Plan(nodes, tuple(changes))
+        if plan and shape.jammed and not shape.vector:
+            plan = plan._replace(nodes=self._vectorised_inside(plan.nodes, context, False))
+        return plan
+
+    def _tiled(self, plan: Plan, shape: Shape, context: Context) -> Plan | None:
+        (loop,) = plan.nodes
+        assert isinstance(loop, Loop)
+        middles, lanes = self.cost.middles(context), self.cost.lanes([loop]) * shape.registers
+        sizes = {}
+        for header in band(loop):
+            unit = (
+                lanes
+                if header.var is shape.vector
+                else shape.copies
+                if header.var is shape.jammed
+                else 1
+            )
+            if self.cost.extent(header, middles) > 1.5 * shape.tile:
+                sizes[header.var] = max(unit, shape.tile - shape.tile % unit)
+        tiles = schedules.tiled(loop, sizes, context) if sizes else None
+        return tiles and Plan(tiles.nodes, plan.changes + tiles.changes)
+
+    def _in_lockstep(
+        self,
+        nodes: Sequence[Node],
+        var: Var,
+        shape: Shape,
+        context: Context,
+        changes: list[Rearrangement],
+    ) -> tuple[Node, ...] | None:
+        """Cut each loop of `var` into strips, except in what lanes do one at a time."""
+        made: list[Node] = []
+        for node in nodes:
+            if isinstance(node, Statement) or node.is_lane:
+                made.append(node)
+            elif node.var is var:
+                mode: Mode = "vector" if var is shape.vector else "unrolled"
+                widths = self._widths(node, shape, mode, context)
+                if not widths or not (plan := schedules.in_lockstep(node, widths, mode, context)):
+                    return None
+                made += plan.nodes
+                changes += plan.changes
+            else:
+                pieces = []
+                for piece in node.pieces():
+                    body = self._in_lockstep(piece.body, var, shape, (*context, piece), changes)
+                    if body is None:
+                        return None
+                    pieces.append(piece.holding(body))
+                made.append(_chained(pieces))
+        return tuple(made)
+
+    def _widths(self, loop: Loop, shape: Shape, mode: Mode, context: Context) -> list[int]:
+        gaps = ((upper - lower).value for upper in loop.upper for lower in loop.lower)
+        most = min((gap for gap in gaps if gap is not None), default=None)
+        if mode == "unrolled":
+            return [min(shape.copies, most or shape.copies)] if most is None or most > 1 else []
+        lanes = self.cost.lanes([loop])
+        if most is not None and most < 3:
+            return []
+        while most is not None and lanes // 2 >= most:
+            lanes //= 2
+        wide = lanes * shape.registers
+        return [lanes] if most is not None and most < wide else [wide, lanes]
+
+    def _vectorised_inside(
+        self, nodes: Sequence[Node], context: Context, jammed: bool
+    ) -> tuple[Node, ...]:
+        """Search again in the loops that several jammed copies now share."""
+        made: list[Node] = []
+        for node in nodes:
+            if isinstance(node, Statement) or node.is_lane:
+                made.append(node)
+            elif jammed and len(nodes) > 1:
+                made += self._best_loop(node, context, False, False)
+            else:
+                inside = jammed or node.strips is not None
+                pieces = [
+                    p.holding(self._vectorised_inside(p.body, (*context, p), inside))
+                    for p in node.pieces()
+                ]
+                made.append(_chained(pieces))
+        return tuple(made)
+
+
+def _chained(pieces: list[Loop]) -> Loop:
+    first, *rest = pieces
+    if not rest or first.strips is None:
+        return first
+    return replace(first, strips=first.strips._replace(rest=_chained(rest)))

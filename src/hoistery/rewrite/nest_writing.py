@@ -1,0 +1,286 @@
+"""Writes the tree of a nest as scf, memref and vector ops, in place of the ops it was read from."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from math import prod
+from typing import Any, NamedTuple
+
+from hoistery.analysis.nests import Array, Loop, Nest, Node, Ref, Statement, Step, Var, statements
+from hoistery.domains.linear import Linear
+from hoistery.ir import attributes, types
+from hoistery.ir.mirror import Op, Value
+from hoistery.ir.types import I1, INDEX, Type
+from hoistery.rewrite.builder import Builder
+from hoistery.rewrite.context import Context
+from hoistery.semantics.description import OPEN
+
+_MAX_STACK_CELLS = 4096
+
+
+class _Lanes(NamedTuple):
+    var: Var
+    width: int
+    mask: Value | None
+    last: Value | None
+    """The last lane that is not masked."""
+
+
+class _Place(NamedTuple):
+    builder: Builder
+    values: dict[Any, Linear]
+    """The value of each variable. For a vector, that in its first lane."""
+    strips: tuple[Loop, ...] = ()
+    masks: tuple[Value | None, Value | None] = (None, None)
+    lanes: _Lanes | None = None
+
+    def index(self, form: Linear) -> Value:
+        return self.builder.index(form.substitute(self.values.get))
+
+
+def replace_nest(nest: Nest, nodes: Sequence[Node], context: Context) -> None:
+    """The new code stands where the last of the old ops did."""
+    writer = _Writer(context, nest.ops[-1])
+    place = _Place(context.before(nest.ops[-1]), {})
+    writer.nodes(nodes, place)
+    for result, ref in nest.results:
+        context.editor.replace_uses(result, place.builder.load(*writer.cell(ref, place)))
+    for buffer in writer.on_heap:
+        place.builder.op("memref.dealloc", [buffer])
+    for op in reversed(nest.ops):
+        context.discard(op)
+
+
+def size_of(nodes: Sequence[Node]) -> int:
+    """About how many ops `replace_nest` would make."""
+    total = 0
+    for statement, around in statements(nodes):
+        copies = prod(
+            (loop.upper[0] - loop.lower[0]).constant for loop in around if loop.mode == "unrolled"
+        )
+        total += copies * len(statement.steps) + 4
+    return total
+
+
+def needs_heap(nodes: Sequence[Node]) -> bool:
+    arrays = (ref.array for statement, _ in statements(nodes) for ref, _ in statement.refs)
+    return any(array.frame is None and array.sizes for array in arrays)
+
+
+class _Writer:
+    def __init__(self, context: Context, anchor: Op) -> None:
+        self.context = context
+        # A marker keeps the place before the new code, where buffers are allocated.
+        self.start = anchor.previous
+        self.anchor = anchor
+        self.buffers: dict[Any, Value] = {}
+        self.on_heap: list[Value] = []
+
+    def nodes(self, nodes: Sequence[Node], place: _Place) -> None:
+        for node in nodes:
+            if isinstance(node, Statement):
+                _StatementWriter(self, place).write(node)
+            elif node.mode == "serial":
+                self.loop(node, place)
+            else:
+                first = node.lower[0].substitute(place.values.get)
+                width = (node.upper[0] - node.lower[0]).constant
+                lanes = _Lanes(node.var, width, *place.masks) if node.mode == "vector" else None
+                for lane in range(1 if lanes else width):
+                    values = {**place.values, node.var: first + lane}
+                    self.nodes(node.body, place._replace(values=values, lanes=lanes))
+
+    def loop(self, loop: Loop, place: _Place) -> None:
+        builder = Builder(self.context, place.builder.anchor, loop.var.origin)
+        lower, upper = (
+            _tightest([b.substitute(place.values.get) for b in side], sign)
+            for side, sign in ((loop.lower, 1), (loop.upper, -1))
+        )
+        start, stop = builder.greatest(lower), builder.least(upper)
+        left = (upper[0] - lower[0]).value if len(lower) == len(upper) == 1 else None
+        first, done = start, 0
+        for piece in loop.pieces():
+            end, whole = stop, piece.strips is not None and not piece.strips.partial
+            covered = left if left is None or not whole else left - left % piece.step
+            if covered is not None:
+                done += covered
+                end = builder.index(lower[0] + done)
+            elif whole:
+                extent = builder.arith("subi", builder.arith("maxsi", stop, start), start)
+                over = builder.arith("remui", extent, builder.constant(piece.step))
+                end = builder.arith("addi", start, builder.arith("subi", extent, over))
+            if covered is None or covered > 0:
+                _, inside = builder.loop(start, end, piece.step)
+                masked = covered is None or covered % piece.step != 0
+                self.nodes(piece.body, self.enter(piece, inside, stop if masked else None, place))
+            if left is not None and covered is not None:
+                start, left = end, left - covered
+            elif whole:
+                start = builder.arith("maxsi", first, end)  # Lets analyses see the lower bound.
+
+    def enter(self, loop: Loop, inside: Builder, stop: Value | None, place: _Place) -> _Place:
+        variable = inside.anchor.block.arguments[0]
+        place = place._replace(
+            builder=inside, values={**place.values, loop.var: Linear.of(variable)}
+        )
+        if loop.strips is None or loop.strips.mode == "serial":
+            return place
+        place = place._replace(strips=(*place.strips, loop))
+        if loop.strips.mode != "vector":
+            return place
+        if stop is None or not loop.strips.partial:
+            return place._replace(masks=(None, None))
+        left = inside.arith("subi", stop, variable)
+        mask = inside.value("vector.create_mask", [left], types.shaped("vector", (loop.step,), I1))
+        return place._replace(masks=(mask, inside.index(Linear.of(stop) - 1)))
+
+    def cell(self, ref: Ref, place: _Place) -> tuple[Value, list[Value]]:
+        """The buffer and indices of `ref`."""
+        array, subscripts = ref.array, list(ref.subscripts)
+        if array.frame is not None:
+            if array not in self.buffers:
+                self.buffers[array] = array.frame.value or self.at_start().buffer(
+                    array.frame.enclosure
+                )
+            return self.buffers[array], [place.index(form) for form in subscripts]
+        sizes = list(array.sizes)
+        for loop in place.strips:
+            assert loop.strips is not None
+            if ref.is_local_to(loop.strips.lane):
+                at = len(sizes) if loop.strips.mode == "vector" else 0
+                sizes.insert(at, Linear(loop.step))
+                subscripts.insert(at, loop.strips.lane.form - loop.var.form)
+        if (key := (array, *sizes)) not in self.buffers:
+            self.buffers[key] = self.allocate(array, sizes)
+        return self.buffers[key], [place.index(form) for form in subscripts]
+
+    def at_start(self) -> Builder:
+        first = self.start.next if self.start else self.anchor.block.first
+        assert first is not None
+        return self.context.before(first, self.anchor)
+
+    def allocate(self, array: Array, sizes: list[Linear]) -> Value:
+        if any(size.terms for size in sizes) or prod(s.constant for s in sizes) > _MAX_STACK_CELLS:
+            builder = self.at_start()
+            clamped = [Linear.of(builder.greatest([s, 0])) if s.terms else s for s in sizes]
+            buffer = builder.allocate(clamped, array.element)
+            self.on_heap += [buffer] * ("memref.dealloc" in self.context.program.names)
+            return buffer
+        # Once for each thread, and not once for each iteration of a loop around the nest.
+        op, describe = self.anchor, self.context.facts.describe
+        while (around := describe(op.parent)).regions in OPEN and not (
+            around.loop and around.loop.parallel
+        ):
+            op = op.parent
+        top = op.block.region[0].first
+        assert top is not None
+        return self.context.before(top, self.anchor).allocate(sizes, array.element, on_stack=True)
+
+
+def _tightest(bounds: list[Linear], sign: int) -> list[Linear]:
+    """Of bounds that differ by a constant, only the greatest (or with `sign` -1 the least)."""
+    best: dict[Any, Linear] = {}
+    for bound in bounds:
+        if sign * bound.constant >= sign * best.get(bound.terms, bound).constant:
+            best[bound.terms] = bound
+    return list(best.values())
+
+
+class _StatementWriter:
+    def __init__(self, writer: _Writer, place: _Place) -> None:
+        self.writer, self.lanes = writer, place.lanes
+        self.place = place._replace(values=dict(place.values))
+        self.builder = place.builder
+        self.known: dict[Value, Value] = {}
+
+    def write(self, statement: Statement) -> None:
+        outer = self.builder.origin
+        for step, used in zip(statement.steps, statement.variables, strict=True):
+            self.builder.origin = step.op
+            operands = [self.known.get(operand, operand) for operand in step.operands]
+            if self.lanes and (
+                self.lanes.var in used or any(v.type.kind == "vector" for v in operands)
+            ):
+                results = self.wide(step, [self.widened(v) for v in operands], self.lanes)
+            else:
+                results = self.narrow(step, operands)
+            for old, new in zip(step.results, results, strict=True):
+                self.known[old] = new
+                self.place.values[old] = Linear.of(new)
+        self.builder.origin = outer
+
+    def narrow(self, step: Step, operands: list[Value]) -> list[Value]:
+        builder = self.builder
+        if step.form is not None:
+            return [self.place.index(step.form)]
+        if step.ref is None:
+            if step.kind == "select":
+                return operands if len(operands) == 1 else [builder.arith("select", *operands)]
+            return builder.clone(step.op, dict(zip(step.operands, operands, strict=True))).results
+        buffer, indices = self.writer.cell(step.ref, self.place)
+        if step.kind == "load":
+            return [builder.load(buffer, indices)]
+        builder.store(operands[0], buffer, indices)
+        return []
+
+    def vector(self, element: Type) -> Type:
+        assert self.lanes is not None
+        return types.shaped("vector", (self.lanes.width,), element)
+
+    def widened(self, value: Value) -> Value:
+        if value.type.kind == "vector":
+            return value
+        return self.builder.value("vector.broadcast", [value], self.vector(value.type))
+
+    def wide(self, step: Step, operands: list[Value], lanes: _Lanes) -> list[Value]:
+        builder = self.builder
+        if step.form is not None:
+            steps = builder.value("vector.step", [], self.vector(INDEX))
+            slope = builder.constant(step.form.coefficient(lanes.var), steps.type)
+            first = self.widened(self.place.index(step.form))
+            return [builder.arith("addi", first, builder.arith("muli", steps, slope))]
+        if step.kind == "select":
+            return self.narrow(step, operands)
+        if step.ref is None:
+            held = [self.vector(result.type) for result in step.results]
+            made = builder.editor.create(step.op.name, operands, held, step.op.attributes, step.op)
+            return builder.insert(made).results
+        if not step.ref.is_contiguous_in(lanes.var):
+            return self.lane_by_lane(step.ref, operands, lanes)
+        buffer, indices = self.writer.cell(step.ref, self.place)
+        of = self.vector(step.ref.array.element)
+        mask = [lanes.mask] if lanes.mask and not step.ref.is_local_to(lanes.var) else []
+        if step.kind == "load":
+            name, rest = ("maskedload", [*mask, builder.constant(0, of)]) if mask else ("load", [])
+            return [builder.value(f"vector.{name}", [buffer, *indices, *rest], of)]
+        if mask:
+            builder.op("vector.maskedstore", [buffer, *indices, *mask, *operands])
+        else:
+            builder.op("vector.store", [*operands, buffer, *indices])
+        return []
+
+    def lane_by_lane(self, ref: Ref, stored: list[Value], lanes: _Lanes) -> list[Value]:
+        """Masked lanes repeat the last true one's cell, which is stored to last."""
+        builder, first, loaded = self.builder, self.place.values[lanes.var], []
+        for lane in reversed(range(lanes.width)):
+            at = (
+                Linear.of(builder.least([first + lane, lanes.last]))
+                if lanes.last and lane
+                else first + lane
+            )
+            buffer, indices = self.writer.cell(
+                ref, self.place._replace(values={**self.place.values, lanes.var: at})
+            )
+            if stored:
+                position = attributes.array([lane])
+                part = builder.value(
+                    "vector.extract", stored, ref.array.element, static_position=position
+                )
+                builder.store(part, buffer, indices)
+            else:
+                loaded.append(builder.load(buffer, indices))
+        return (
+            [builder.value("vector.from_elements", loaded[::-1], self.vector(ref.array.element))]
+            if loaded
+            else []
+        )
