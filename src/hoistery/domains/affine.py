@@ -30,7 +30,7 @@ class AffineMap(NamedTuple):
 
 
 class IntegerSet(NamedTuple):
-    """The inputs at which each result of `constraints` is zero or, if no equality, at least zero."""
+    """The inputs where each result of `constraints` is zero or, if no equality, at least zero."""
 
     constraints: AffineMap
     equalities: tuple[bool, ...]

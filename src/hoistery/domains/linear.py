@@ -6,11 +6,11 @@ too, so every affine and semi-affine expression has exactly one spelling.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from typing import Any, NamedTuple, Protocol
 
 
-class Atom(Protocol):
+class Atom(Hashable, Protocol):
     @property
     def order(self) -> tuple[Any, ...]:
         """Sorts atoms the same way on every run, which their hashes would not."""

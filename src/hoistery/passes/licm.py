@@ -77,7 +77,7 @@ class _Hoister:
         del self.levels[base:]
 
     def _way_in(self, loop: NaturalLoop, graph: FlowGraph) -> Op:
-        """The end of the nearest block that comes before the loop on every path, in no other loop."""
+        """The end of the nearest block that precedes the loop on every path, in no other loop."""
         block = graph.idom[loop.header]
         while (other := graph.loop_of.get(block)) is not loop.parent and other is not None:
             block = graph.idom[other.header]
@@ -209,7 +209,7 @@ class _Hoister:
                 break
             obstacle = refusal, level.op
         else:
-            level = None  # type: ignore[assignment]
+            level = None
         if obstacle is not None:
             self.context.missed(op, _STAYS, *obstacle)
         return level

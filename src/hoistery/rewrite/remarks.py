@@ -44,7 +44,7 @@ class Journal:
                 what,
                 *self._about(op, loop),
                 refusal.detail or refusal.reason.value,
-                blocker and program.position(blocker),
+                program.position(blocker) if blocker else None,
                 program.name_of(blocker) if blocker else "",
             )
         )
@@ -53,4 +53,5 @@ class Journal:
         program = self._facts.program
         names = (around.attr("sym_name") for around in op.ancestors())
         function = next((name for name in names if name), "")
-        return program.position(op), program.name_of(op), function, loop and program.position(loop)
+        around = program.position(loop) if loop else None
+        return program.position(op), program.name_of(op), function, around

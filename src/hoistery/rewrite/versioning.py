@@ -111,7 +111,8 @@ class Versions:
 
     def _movable_ahead(self, span: list[Op]) -> dict[Op, None]:
         """What can stay outside: symbols stay valid there, and buffers stay private."""
-        inside, early = set(span), {}
+        inside = set(span)
+        early: dict[Op, None] = {}
         for op in span[1:]:
             described = self._facts.describe(op)
             if described.may_stop or (op.regions and self._facts.effects.may_stop(op)):

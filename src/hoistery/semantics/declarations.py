@@ -157,7 +157,7 @@ def _word(table: Entry, key: str, words: Iterable[str]) -> str | None:
 
 def _cost(entry: Entry | None) -> int | None:
     if entry is None or entry.value == "heavy":
-        return entry and HEAVY
+        return HEAVY if entry else None
     if type(entry.value) is not int or entry.value < 0:
         entry.fail("'cost' must be a number of additions, or \"heavy\"")
     return min(entry.value, HEAVY)
