@@ -27,5 +27,20 @@ class Options:
     max_live_values: int | None = _option(
         None, "The most values that hoisting may add to those that live through one loop."
     )
+    fold_constants: bool = _option(True, "Evaluate constant expressions now, where that is exact.")
+    initializer: str = _option(
+        "auto", "How to compute other constants once: util (IREE), once (first call), none or auto."
+    )
+    min_constant_work: int = _option(
+        256, "The operations a call that a hoisted constant must save."
+    )
+    constant_work_per_byte: int = _option(
+        4, "The operations a call that pay for each byte that a hoisted constant adds."
+    )
+    constant_allowance: int = _option(
+        1 << 20, "The bytes that hoisted constants may add in all without paying for them."
+    )
+    constant_policy: Any = None
+    """A subclass of `HoistingPolicy`, to decide instead of `CostPolicy`."""
     vector_bits: int = _option(512, "The width of the vector registers to tile for.")
     cache_bytes: int = _option(1 << 20, "The size of the cache to tile for.")

@@ -41,6 +41,9 @@ def _built_in(module: str, function: str = "run") -> Callable[[Op, Context], Non
 
 
 PASSES: dict[str, Pass] = {
+    "hoist-constants": Pass(
+        "Compute constant expressions once.", _built_in("hoist_constants"), whole_module=True
+    ),
     "simplify": Pass("Merge equal pure ops, and erase unused ones.", _built_in("simplify")),
     "licm": Pass("Move invariant work out of loops.", _built_in("licm")),
     "licm-unguarded": Pass(
@@ -52,6 +55,7 @@ PASSES: dict[str, Pass] = {
 
 # Each step, with the lowest level that runs it.
 _ORDER: tuple[tuple[str, int], ...] = (
+    ("hoist-constants", 1),
     ("simplify", 1),  # Equal subscripts must be equal values.
     ("licm-unguarded", 2),  # Views and sizes leave the nests, and no test comes between loops.
     ("reorder", 2),

@@ -20,6 +20,8 @@ Base = Hashable
 """A memref that is no view, the definition of a global, a `Resource`, or `ANYTHING`."""
 ANYTHING = Resource("<anything>")
 _ARGUMENT, _GLOBAL, _ESCAPED, _UNKNOWN, _STATE = "argument", "global", "escaped", "unknown", "state"
+FILLED_ONCE = "hoistery.filled_once"
+"""Marks a global that `hoist-constants` made. Only its initializer writes it."""
 _MAX_ORIGINS = 16
 
 
@@ -147,6 +149,8 @@ class Aliases:
         if self.is_immutable(base):
             return Tags((base,), (base,))
         if isinstance(base, Op) and base.name == "memref.global":
+            if FILLED_ONCE in base.attributes:
+                return Tags((base, _STATE), (base, ANYTHING))
             return Tags((base, _GLOBAL), (base, _ARGUMENT, _UNKNOWN))
         if not isinstance(base, Value):
             return Tags((base, _STATE), (base, ANYTHING))

@@ -30,7 +30,7 @@ __all__ = ["Descriptions", "load", "parse"]
 
 VERSION = 1
 _NAME = re.compile(r"[^\s.*]+(\.[^\s.*]+)*\.([^\s.*]+|\*)")
-_FLAGS = ("speculatable", "terminates", "captures", "convergent", "pinned")
+_FLAGS = ("speculatable", "terminates", "captures", "convergent", "pinned", "leaf")
 _KEYS = ("effects", *_FLAGS, "view", "allocation", "regions", "cost", "ranges")
 _TARGETS = ("operand", "result", "resource", "symbol", "symbol_attribute")
 _REGIONS: dict[str, tuple[Regions, Loop | None]] = {
@@ -130,6 +130,7 @@ class _Declaration:
             captures=is_last or flags.get("captures", not (is_complete and gives_buffer)),
             regions=self.regions,
             cost=(HEAVY if on_tensors else _DEFAULT_COST) if self.cost is None else self.cost,
+            leaf=flags.get("leaf", True),
             view=_view(self.view, op) if self.view else None,
             allocation=sizes,
             on_stack=self.allocation == "stack",

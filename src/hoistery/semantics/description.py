@@ -90,6 +90,8 @@ class Description:
     """Roughly, in additions."""
     constant: bool = False
     """Its result is its attribute `value`."""
+    leaf: bool = True
+    """Its result is worth storing if it is constant. Not so a reshape or a broadcast."""
     view: View | None = None
     transfer: Transfer | None = None
     """For a plain load or store, of memory or of a tensor."""
@@ -137,6 +139,7 @@ def pure(**more: object) -> Description:
 
 
 PURE = pure()
+RESHAPE = pure(leaf=False)
 PURE_IF_DEFINED = plain()
 HEAVY_IF_DEFINED = plain(cost=HEAVY)
 TERMINATOR = pure(pinned=True, captures=True)

@@ -62,7 +62,9 @@ def _whole(op: Op) -> Description:
     """An op without a body, from its first operand into its second."""
     source, target = op.operands[:2]
     if source.type.kind == target.type.kind == "tensor":
-        return HEAVY_IF_DEFINED
+        tiles = op.attr("static_inner_tiles", ())
+        checked = source.type.is_static and target.type.is_static and min(tiles, default=1) > 0
+        return pure(cost=HEAVY) if checked else HEAVY_IF_DEFINED
     return UNKNOWN
 
 

@@ -1,9 +1,11 @@
-"""Globals, hints and accelerators: util, ml_program and gpu."""
+"""Globals, hints and accelerators: util, flow, ml_program and gpu."""
 
 from hoistery.ir.mirror import Op
 from hoistery.semantics import control
 from hoistery.semantics.description import (
+    HEAVY,
     PURE,
+    RESHAPE,
     TERMINATOR,
     Describer,
     Description,
@@ -30,6 +32,13 @@ def _call(op: Op) -> Description:
     return Description() if tied else control.call(op)
 
 
+def _if_static(described: Description) -> Describer:
+    """Sizes that are operands are claims that nothing has checked."""
+    return lambda op: (
+        described if all(v.type.is_static for v in (*op.operands, *op.results)) else Description()
+    )
+
+
 _KERNEL = pure(pinned=True, copyable=False, regions="function", accelerator=True)
 
 OPS: dict[str, Describer] = {
@@ -42,6 +51,14 @@ OPS: dict[str, Describer] = {
     "util.assume.int": plain(pinned=True),  # The promise holds only where it is made.
     "util.optimization_barrier": plain(pinned=True, captures=True),
     "util.unfoldable_constant": pure(pinned=True),
+    **table("util", "buffer.constant", pure(cost=0)),
+    "util.string.format": pure(cost=50),
+    "flow.tensor.constant": pure(cost=0),
+    "flow.tensor.encode": _if_static(pure(cost=HEAVY)),
+    **table("flow", "tensor.bitcast tensor.reshape", _if_static(RESHAPE)),
+    "iree_tensor_ext.bitcast": _if_static(RESHAPE),
+    "flow.dispatch.region": _if_static(pure(cost=HEAVY, accelerator=True)),
+    "flow.return": TERMINATOR,
     "ml_program.func": control.FUNCTION,
     "ml_program.return": control.RETURN,
     "ml_program.global": control.DEFINITION,

@@ -7,6 +7,7 @@ from hoistery.semantics.description import (
     HEAVY_IF_DEFINED,
     PURE,
     PURE_IF_DEFINED,
+    RESHAPE,
     TERMINATOR,
     Describer,
     Description,
@@ -29,8 +30,12 @@ def _checked_by_shapes(op: Op) -> Description:
     return _HEAVY if _all_static(op) else HEAVY_IF_DEFINED
 
 
+def _broadcast(op: Op) -> Description:
+    return pure(cost=HEAVY, leaf=False) if _all_static(op) else HEAVY_IF_DEFINED
+
+
 def _metadata(op: Op) -> Description:
-    return PURE if _all_static(op) else PURE_IF_DEFINED
+    return RESHAPE if _all_static(op) else PURE_IF_DEFINED
 
 
 def _slice(op: Op) -> Description:
@@ -59,7 +64,9 @@ OPS: dict[str, Describer] = {
     **table("tensor", "extract_slice insert_slice", _slice),
     **table("tensor", "rank from_elements", PURE),
     **table("tensor", "cast bitcast collapse_shape expand_shape", _metadata),
-    **table("tensor", "splat concat generate", _checked_by_shapes),
+    **table("tensor", "concat generate", _checked_by_shapes),
+    "tensor.splat": _broadcast,
+    **table("stablehlo", "broadcast broadcast_in_dim", _broadcast),
     "tensor.pad": lambda op: _checked_by_shapes(op) if len(op.operands) == 1 else HEAVY_IF_DEFINED,
     **table("tensor", "reshape gather scatter", HEAVY_IF_DEFINED),
     **table("tensor", "yield parallel_insert_slice", TERMINATOR),
@@ -86,7 +93,7 @@ OPS: dict[str, Describer] = {
     **table("stablehlo", "reshape get_dimension_size tuple get_tuple_element", _metadata),
     **table(
         "stablehlo",
-        """abs add and atan2 batch_norm_inference bitcast_convert broadcast broadcast_in_dim cbrt
+        """abs add and atan2 batch_norm_inference bitcast_convert cbrt
         ceil clamp compare complex concatenate convert convolution cosine count_leading_zeros dot
         dot_general dynamic_slice dynamic_update_slice exponential exponential_minus_one fft floor
         imag is_finite log log_plus_one logistic map maximum minimum multiply negate not or pad

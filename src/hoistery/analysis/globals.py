@@ -1,0 +1,140 @@
+"""Which globals keep their first value, and who names a symbol. A snapshot: edits make it stale."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from hoistery.ir.attributes import Attribute, SymbolName
+from hoistery.ir.mirror import Op, Value
+from hoistery.semantics.description import Kind
+
+if TYPE_CHECKING:
+    from hoistery.analysis.facts import Facts
+
+_INITIAL_VALUE = {
+    "memref.global": "initial_value",
+    "util.global": "initial_value",
+    "ml_program.global": "value",
+}
+_LITERAL = {"tosa.const": "values", "stablehlo.constant": "value"}
+_SYMBOL_IN_TEXT = re.compile(r'@(?:([\w$.\-]+)|"([^"]*)")')
+
+
+class BufferUses(NamedTuple):
+    views: list[Value]
+    """The buffer and every view of it, each after its source."""
+    writers: list[Op]
+    readers: list[Op]
+    frees: list[Op]
+
+
+def uses_of(buffer: Value, facts: Facts) -> BufferUses | None:
+    """All that is done to a buffer through this value. None if it escapes."""
+    if facts.aliases.escape(buffer) is not None:
+        return None
+    uses = BufferUses([buffer], [], [], [])
+    for view in uses.views:
+        for user in view.users:
+            described = facts.describe(user)
+            kinds = [effect.kind for effect in described.effects if effect.on in (view, None)]
+            if described.view and described.view.source is view:
+                uses.views.append(user.result)
+            if Kind.FREE in kinds:
+                uses.frees.append(user)
+            elif Kind.WRITE in kinds or Kind.INIT in kinds:
+                uses.writers.append(user)
+            elif kinds:
+                uses.readers.append(user)
+    return uses
+
+
+class Globals:
+    def __init__(self, facts: Facts) -> None:
+        self._facts = facts
+        self._unchanging: dict[Op, bool] = {}
+
+    def read_by(self, op: Op) -> Op | None:
+        """The global that `op` loads or gives the buffer of, if that is all that it does."""
+        described = self._facts.describe(op)
+        name = described.global_buffer
+        if len(described.effects) == 1 and op.name.split(".")[0] in ("util", "ml_program"):
+            (effect,) = described.effects
+            name = (
+                effect.on
+                if effect.kind is Kind.READ and isinstance(effect.on, SymbolName)
+                else None
+            )
+        return name and self._facts.symbols.resolve(name, op)
+
+    def literal(self, op: Op) -> Attribute | None:
+        """The attribute that holds the contents of a root, if one does."""
+        if self._facts.describe(op).constant:
+            return op.attributes.get("value")
+        if op.name in _LITERAL:
+            return op.attributes.get(_LITERAL[op.name])
+        if (definition := self.read_by(op)) is None or definition.name not in _INITIAL_VALUE:
+            return None
+        if definition.name == "util.global" and not self._is_only_read(definition):
+            return None  # An initializer may store even to an immutable one.
+        return definition.attributes.get(_INITIAL_VALUE[definition.name])
+
+    def is_unchanging(self, definition: Op) -> bool:
+        """Whether a global holds one value from the end of start-up on."""
+        if definition not in self._unchanging:
+            self._unchanging[definition] = self._facts.aliases.is_immutable(definition) or (
+                definition.name in _INITIAL_VALUE
+                and is_private(definition)
+                and self._is_only_read(definition)
+            )
+        return self._unchanging[definition]
+
+    def _is_only_read(self, definition: Op) -> bool:
+        for op in self.mentions(definition):
+            if self.read_by(op) is not definition:
+                return False
+            if op.result.type.kind == "memref":
+                uses = uses_of(op.result, self._facts)
+                if uses is None or uses.writers or uses.frees:
+                    return False
+        return True
+
+    def mentions(self, definition: Op) -> list[Op]:
+        """The ops that name it, or another symbol of the same name."""
+        return self._mentions.get(definition.attr("sym_name"), [])
+
+    @cached_property
+    def _mentions(self) -> dict[str, list[Op]]:
+        found: dict[str, list[Op]] = {}
+        for op in self._facts.program.module.walk():
+            for name in self.named_by(op):
+                found.setdefault(name, []).append(op)
+        return found
+
+    def named_by(self, op: Op) -> list[str]:
+        if not self._facts.program.is_registered(op):  # Its properties show only in its text.
+            return list(_names_in(self._facts.program.generic_text(op)))
+        holds_data = self._facts.descriptions.describe(op).constant or op.name == "memref.global"
+        held = op.attributes.items()
+        return [
+            name
+            for key, attribute in held
+            if not (holds_data and key in ("value", "initial_value"))
+            for name in _names_in(attribute.value)
+        ]
+
+
+def is_private(definition: Op) -> bool:
+    return bool(definition.attr("sym_visibility") == "private")
+
+
+def _names_in(held: Any) -> Iterator[str]:
+    if isinstance(held, SymbolName):
+        yield from held.path
+    elif isinstance(held, str):
+        yield from (bare or quoted for bare, quoted in _SYMBOL_IN_TEXT.findall(held))
+    elif isinstance(held, dict) or type(held) is tuple:
+        for part in held.values() if isinstance(held, dict) else held:
+            yield from _names_in(part)
