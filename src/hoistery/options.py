@@ -1,7 +1,7 @@
 """Everything that a user can set. A field with a `help` text is also a flag of the command."""
 
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Literal
 
 
 def _option(default: Any, help: str) -> Any:
@@ -28,8 +28,8 @@ class Options:
         None, "The most values that hoisting may add to those that live through one loop."
     )
     fold_constants: bool = _option(True, "Evaluate constant expressions now, where that is exact.")
-    initializer: str = _option(
-        "auto", "How to compute other constants once: util (IREE), once (first call), none or auto."
+    initializer: Literal["auto", "util", "once", "none"] = _option(
+        "auto", "Compute other constants at start-up (util, for IREE) or in the first call (once)."
     )
     min_constant_work: int = _option(
         256, "The operations a call that a hoisted constant must save."

@@ -152,7 +152,7 @@ class ConstantExpressions:
     def _spelling(self, expression: Expression) -> Hashable:
         numbers = {value: k for k, value in enumerate(expression.inputs)}
         program, words = self.facts.program, list[Hashable]()
-        for op in (inner for op in expression.ops for inner in op.walk()):
+        for op in (inner for top in expression.ops for inner in top.walk()):
             defined = [*op.results, *(value for block in op.blocks() for value in block.arguments)]
             words += [
                 op.name if program.is_registered(op) else op,  # Its properties cannot be read.

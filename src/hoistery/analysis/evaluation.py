@@ -6,7 +6,7 @@ its reductions, in the order of the loops.
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import product
 from math import prod
 from typing import TYPE_CHECKING, Any
@@ -241,12 +241,12 @@ def _box(whole: Array, steps: Any, values: dict[Value, Array]) -> Array:
         require(isinstance(index, int | Value))
         return int(values[index] if isinstance(index, Value) else index)  # type: ignore[arg-type]
 
-    cuts = []
+    cuts: list[Any] = []
     for row, extent in zip(steps, whole.shape, strict=True):
         offset, size, stride = map(number, row)
         require(min(offset, size - 1, stride - 1) >= 0 and offset + (size - 1) * stride < extent)
         cuts.append(slice(offset, offset + (size - 1) * stride + 1, stride))
-    return whole[(*cuts, ...)]
+    return _cut(whole, cuts)
 
 
 def _loop_sizes(maps: Sequence[AffineMap], operands: Sequence[Array]) -> list[int]:
@@ -309,7 +309,7 @@ def _spread(array: Array, held: AffineMap, sizes: Sequence[int]) -> Array:
         require(low >= 0 and high < extent)
         origin.append(slice(form.constant, None))
     # As bits, because the interface that `as_strided` goes through does not know bf16.
-    bits = array[(*origin, ...)].view(f"u{array.dtype.itemsize}")
+    bits = _cut(array, origin).view(f"u{array.dtype.itemsize}")
     return as_strided(bits, shape, strides).view(array.dtype)
 
 
@@ -318,4 +318,11 @@ def _at(spread: Array, fixed: dict[int, int]) -> Array:
         slice(fixed[loop], fixed[loop] + 1) if loop in fixed and size > 1 else slice(None)
         for loop, size in enumerate(spread.shape)
     )
-    return spread[(*cuts, ...)]
+    return _cut(spread, cuts)
+
+
+def _cut(array: Array, cuts: Iterable[slice]) -> Array:
+    """A view, even of an array without dimensions."""
+    index: Any = (*cuts, ...)
+    view: Array = array[index]
+    return view

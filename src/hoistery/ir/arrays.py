@@ -38,14 +38,15 @@ def dtype_of(of: Type) -> np.dtype[Any] | None:
         return None
     size = next(size for size in (1, 2, 4, 8) if width <= 8 * size)
     if scalar.is_integer:
-        return np.dtype(f"i{size}")
+        return np.dtype((np.int8, np.int16, np.int32, np.int64)[size.bit_length() - 1])
     if scalar.text == "bf16":
         import ml_dtypes
 
-        return np.dtype(ml_dtypes.bfloat16)
+        return np.dtype(ml_dtypes.bfloat16)  # type: ignore[no-any-return]
     if width != 8 * size:
         return None
-    return np.dtype(f"{'f' if scalar.text in ('f16', 'f32', 'f64') else 'u'}{size}")
+    held: np.dtype[Any] = np.dtype(f"{'f' if scalar.text in ('f16', 'f32', 'f64') else 'u'}{size}")
+    return held
 
 
 def shape_of(of: Type) -> tuple[int, ...]:

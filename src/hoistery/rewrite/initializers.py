@@ -131,7 +131,7 @@ class OnFirstCall(Initializer):
 
     def __init__(self, definitions: Definitions, origin: Op) -> None:
         super().__init__(definitions)
-        context, cell = self.context, types.shaped("memref", (), I32)
+        cell = types.shaped("memref", (), I32)
         untouched = attributes.number(_UNTOUCHED, types.shaped("tensor", (), I32))
         state = definitions.buffer(cell, origin, {"initial_value": untouched}, "hoisted_state")
         self._name = definitions.name("fill_hoisted")
