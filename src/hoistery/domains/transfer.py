@@ -269,3 +269,17 @@ def may_trap(division: str, dividend: IntRange, divisor: IntRange) -> bool:
     if division in UNSIGNED_DIVISIONS or divisor.known_not_minus_one:
         return False
     return dividend.smin == IntRange.full(dividend.width).smin
+
+
+def may_overflow(mnemonic: str, a: IntRange, b: IntRange, nsw: bool, nuw: bool) -> bool:
+    """Whether `addi`, `subi` or `muli` breaks one of its flags for some members of the ranges."""
+    op, full = (
+        {"addi": _sum, "subi": _difference, "muli": _product}[mnemonic],
+        IntRange.full(a.width),
+    )
+    limits = [(True, full.smin, full.smax)] * nsw + [(False, 0, full.umax)] * nuw
+    return any(
+        low < least or high > most
+        for signed, least, most in limits
+        for low, high, _ in _pairs(op, a, b, signed)
+    )

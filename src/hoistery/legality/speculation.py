@@ -2,6 +2,7 @@
 
 from hoistery.analysis.accesses import Access
 from hoistery.analysis.facts import Facts
+from hoistery.analysis.forms import values_in
 from hoistery.analysis.poison import known_not_poison
 from hoistery.domains import transfer as arithmetic
 from hoistery.domains.footprint import known_in_bounds
@@ -42,19 +43,18 @@ def _control_is_defined(op: Op, place: Op, facts: Facts) -> bool:
     if not all(facts.ranges.of(step, place).smin > 0 for step in steps):
         return False
     controls = op.operands[: len(op.operands) - len(loop.inits or ())]
-    return all(known_not_poison(value, facts) for value in controls)
+    return all(known_not_poison(value, facts, place) for value in controls)
 
 
 def _may_trap(division: Division, place: Op, facts: Facts) -> bool:
     mnemonic, dividend, divisor = division
     if not isinstance(divisor, Value):
-        if not isinstance(divisor.atom, Value):
-            return True
-        divisor = divisor.atom
-    if not known_not_poison(divisor, facts):
+        is_defined = all(known_not_poison(v, facts, place) for v in values_in(divisor))
+        return not is_defined or facts.ranges.of_index(divisor, place).smin <= 0
+    if not known_not_poison(divisor, facts, place):
         return True
     divisors = facts.ranges.of(divisor, place)
-    defined = dividend is not None and known_not_poison(dividend, facts)
+    defined = dividend is not None and known_not_poison(dividend, facts, place)
     dividends = facts.ranges.of(dividend, place) if dividend and defined else None
     return arithmetic.may_trap(mnemonic, dividends or IntRange.full(divisors.width), divisors)
 
