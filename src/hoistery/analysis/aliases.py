@@ -40,6 +40,7 @@ class Aliases:
         self._facts = facts
         self._tags: dict[Base, Tags] = {}
         self._escapes: dict[Value, Op | None] = {}
+        self._synchronising: dict[Op, bool] = {}
 
     def base(self, memref: Value) -> Base:
         return self._facts.views.of(memref).frame.base
@@ -91,7 +92,8 @@ class Aliases:
         return self._escapes[base]
 
     def _find_escape(self, base: Value) -> Op | None:
-        if base.type.memory_space and base.op is not None and self._facts.on_accelerator(base.op):
+        space = base.type.memory_space
+        if space and "private" not in space and base.op is not None:
             return base.op  # It may be shared by the threads of a workgroup.
         pending = [base]
         while pending:
@@ -109,10 +111,20 @@ class Aliases:
             return True
         home, block = value.block.parent, getattr(user, "block", None)
         while block is not None and block.parent is not home:
-            if describe(block.parent).regions not in (*OPEN, "sealed"):
+            around = describe(block.parent)
+            if around.regions not in (*OPEN, "sealed"):
+                return True
+            if around.loop and around.loop.parallel and self._may_synchronise(block.parent):
                 return True
             block = getattr(block.parent, "block", None)
         return False
+
+    def _may_synchronise(self, loop: Op) -> bool:
+        """Whether an iteration may see what another wrote, by way of a barrier or an atomic."""
+        if loop not in self._synchronising:
+            effects = (e for op in loop.inside() for e in self._facts.describe(op).effects)
+            self._synchronising[loop] = any(effect.on is None for effect in effects)
+        return self._synchronising[loop]
 
     def origins(self, base: Base) -> list[Base] | None:
         """The bases that a select, region result or block argument may be. None if too many."""

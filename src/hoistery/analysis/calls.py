@@ -84,7 +84,9 @@ class Calls:
         for op in function.inside():
             described = facts.describe(op)
             may_stop |= described.may_stop
-            safe &= described.safety is Safety.ALWAYS
+            # Control may hang on poison, or on a step of zero, that only the real call rules out.
+            has_control = described.regions in ("branch", "loop") or len(op.successors) > 1
+            safe &= described.safety is Safety.ALWAYS and not has_control
             copyable &= described.copyable
             pinned |= facts.is_anchored(op)
             cost += HEAVY if described.loop else described.cost

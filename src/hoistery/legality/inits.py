@@ -9,13 +9,12 @@ One other writer is allowed. If a later op overwrites the same part in every ite
 anyone looks, then that part of the init is dead. That is the fill of a padded buffer.
 """
 
-from collections.abc import Callable
 from itertools import islice
 
 from hoistery.analysis.accesses import Access
-from hoistery.analysis.effects import Summary
 from hoistery.analysis.facts import Facts
 from hoistery.analysis.loops import is_fixed_at
+from hoistery.analysis.nesting import Level
 from hoistery.domains.footprint import known_to_cover
 from hoistery.ir.mirror import Op, Value
 from hoistery.legality import overlap
@@ -24,12 +23,12 @@ from hoistery.semantics.description import Kind
 
 _MAX_GROUP = 8
 _MAX_LOOKS = 64
-Follows = Callable[[Op, Op], bool]
-"""Whether, in an iteration, the first op cannot run before the second has finished."""
 
 
 def visible_accesses(op: Op, facts: Facts) -> list[Access]:
     """Those of `op` and its regions, without those on buffers that live and die inside it."""
+    if not op.regions:
+        return list(facts.effects.own(op))
     return [
         access
         for access in facts.effects.of(op)
@@ -41,40 +40,43 @@ def visible_accesses(op: Op, facts: Facts) -> list[Access]:
     ]
 
 
-def group_ending_in(op: Op, summary: Summary, facts: Facts) -> list[Op]:
+def group_ending_in(op: Op, level: Level) -> list[Op]:
     """`op`, after the earlier ops of its block that write the same memory, such as a fill."""
     group = {op: None}
-    for access in visible_accesses(op, facts):
-        for other in (
-            islice(summary.writes.on_same_base(access), _MAX_GROUP) if access.modifies else ()
-        ):
+    for access in visible_accesses(op, level.facts):
+        others = level.summary.writes.on_same_base(access) if access.modifies else ()
+        for other in islice(others, _MAX_GROUP):
             sibling = other.op.ancestor_in(op.block)
-            if sibling is not None and sibling.is_before(op):
+            if sibling is not None and sibling is not op and sibling.is_before(op):
                 group[sibling] = None
-    return op.block.in_order(group)
+    return op.block.in_order(group) if len(group) > 1 else [op]
 
 
-def may_run_once(
-    group: list[Op], loop: Op, summary: Summary, follows: Follows, facts: Facts
-) -> Verdict:
-    """`loop` is the op before which they would go, and `summary` that of the loop."""
+def may_run_once(group: list[Op], level: Level) -> Verdict:
+    facts = level.facts
     accesses = [access for member in group for access in visible_accesses(member, facts)]
     if len(accesses) > _MAX_LOOKS:
         return No(Reason.OVER_BUDGET, group[-1])
-    own, verdict = set(accesses), YES & YES
+    own = set(accesses)
+    verdict: Verdict = YES
     for access in accesses:
         if access.kind is Kind.INIT:
-            verdict &= _state_lasts(access, own, group[-1], loop, summary, follows, facts)
+            verdict &= _state_lasts(access, own, group[-1], level)
         elif access.kind is not Kind.READ:
             return No(Reason.NOT_IDEMPOTENT, access.op)
         elif not any(_is_fed_by(access, write, facts) for write in accesses):
-            for write in accesses:
-                if write.modifies and write.base == access.base and not _fixed(loop, access, write):
-                    return No(Reason.NOT_IDEMPOTENT, write.op)
-            verdict &= overlap.clear_of(access, summary.writes)
+            verdict &= _input_lasts(access, accesses, level)
         if not verdict:
             break
     return verdict
+
+
+def _input_lasts(read: Access, own: list[Access], level: Level) -> Verdict:
+    # Overlap is judged for equal induction variables, which is not enough within an own loop.
+    for write in own:
+        if write.modifies and write.base == read.base and not _fixed(level.op, read, write):
+            return No(Reason.NOT_IDEMPOTENT, write.op)
+    return overlap.clear_of(read, level.summary.writes)
 
 
 def _fixed(loop: Op, *accesses: Access) -> bool:
@@ -94,32 +96,27 @@ def _is_fed_by(read: Access, write: Access, facts: Facts) -> bool:
     return known_to_cover(write.footprint, read.footprint, facts.prove)
 
 
-def _state_lasts(
-    init: Access,
-    own: set[Access],
-    last: Op,
-    loop: Op,
-    summary: Summary,
-    follows: Follows,
-    facts: Facts,
-) -> Verdict:
-    def first_to_look(cells: Access, after: Op) -> Verdict:
-        for count, read in enumerate(summary.reads.on_same_base(cells)):
-            if count == _MAX_LOOKS or not (read in own or follows(read.op, after)):
-                return overlap.refusal(read)
-        others = list(islice(summary.reads.on_other_bases(cells), _MAX_LOOKS))
-        if len(others) < _MAX_LOOKS and all(follows(read.op, after) for read in others):
-            return YES
-        return overlap.clear_of_other_bases(cells, summary.reads)
-
-    verdict = first_to_look(init, last)
-    for count, write in enumerate(summary.writes.on_same_base(init) if verdict else ()):
+def _state_lasts(init: Access, own: set[Access], last: Op, level: Level) -> Verdict:
+    writes, verdict = level.summary.writes, _unread_until(last, init, own, level)
+    for count, write in enumerate(writes.on_same_base(init) if verdict else ()):
         if write in own:
             continue
         is_later = write.op.block is last.block and last.is_before(write.op)
-        if count == _MAX_LOOKS or not (is_later and write.must and _fixed(loop, write)):
+        if count >= _MAX_LOOKS or not (is_later and write.must and _fixed(level.op, write)):
             return overlap.refusal(write)
-        if not (unseen := first_to_look(write, write.op)) or write.kind is Kind.FREE:
+        if not (unread := _unread_until(write.op, write, own, level)):
             return overlap.refusal(write)
-        verdict &= unseen
-    return verdict & overlap.clear_of_other_bases(init, summary.writes)
+        verdict &= unread
+    return verdict and verdict & overlap.clear_of_other_bases(init, writes)
+
+
+def _unread_until(op: Op, cells: Access, own: set[Access], level: Level) -> Verdict:
+    """Whether nothing else in an iteration reads `cells` before `op` has run."""
+    reads = level.summary.reads
+    for count, read in enumerate(reads.on_same_base(cells)):
+        if count == _MAX_LOOKS or not (read in own or level.follows(read.op, op)):
+            return overlap.refusal(read)
+    others = list(islice(reads.on_other_bases(cells), _MAX_LOOKS))
+    if len(others) < _MAX_LOOKS and all(level.follows(read.op, op) for read in others):
+        return YES
+    return overlap.clear_of_other_bases(cells, reads)

@@ -4,69 +4,25 @@ An op that is safe and writes nothing may run where the original did not. Any ot
 to run in the first iteration, before anything that could stop the program; loops that may not run
 are then tested. Either way, the loop must leave alone what the op reads. Writes must also pass
 `inits.may_run_once`, and never leave a parallel loop, where scratch would become shared.
+
+An allocation may leave if its buffer stays within an iteration, whose first content is undefined
+anyway. Its deallocation then moves to after the loop.
 """
 
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
-from functools import cached_property
 from typing import NamedTuple
 
-from hoistery.analysis.cfg import NaturalLoop
-from hoistery.analysis.effects import Summary
+from hoistery.analysis.accesses import Access
 from hoistery.analysis.facts import Facts
-from hoistery.analysis.loops import bound_values, known_to_run
-from hoistery.ir.mirror import Op, Value, text_order
+from hoistery.analysis.loops import bound_values
+from hoistery.analysis.nesting import Level
+from hoistery.ir.mirror import Op, Value
 from hoistery.legality import inits, overlap
 from hoistery.legality.speculation import known_safe_at
 from hoistery.legality.verdict import YES, No, Reason, Verdict
 from hoistery.semantics.description import Kind, Safety
-from hoistery.semantics.structure import Loop
-
-
-@dataclass(eq=False)
-class Level:
-    """A loop around the op in question, and what lies between its start and that op."""
-
-    op: Op
-    """Hoisted ops go before it: the loop, or the branch that leads to a natural loop."""
-    facts: Facts
-    natural: NaturalLoop | None = None
-    condition: Op | None = None
-    stopper: Op | None = None
-
-    @cached_property
-    def loop(self) -> Loop:
-        return self.facts.describe(self.op).loop or Loop()
-
-    @cached_property
-    def runs(self) -> bool:
-        """Whether its first block is sure to run. Ask before putting a test around it."""
-        if self.natural:
-            return len(self.op.successors) == 1
-        return self.loop.enters or known_to_run(self.op, self.facts)
-
-    @property
-    def can_be_tested(self) -> bool:
-        return bool(self.loop.counters) and self.facts.describe(self.op).safety is Safety.ALWAYS
-
-    @property
-    def summary(self) -> Summary:
-        return self._natural_summary if self.natural else self.facts.effects.inside(self.op)
-
-    @cached_property
-    def _natural_summary(self) -> Summary:
-        """Ops only ever leave, so it stays on the safe side."""
-        assert self.natural is not None
-        return self.facts.effects.summarise(op for b in self.natural.all_blocks() for op in b.ops)
-
-    def follows(self, later: Op, earlier: Op) -> bool:
-        """For an `earlier` op that is certain to run."""
-        if not self.natural:
-            return text_order(earlier, later)
-        header = self.natural.header
-        return later.ancestor_in(header) is None or text_order(earlier, later)
 
 
 class Move(NamedTuple):
@@ -75,7 +31,7 @@ class Move(NamedTuple):
     depth: int
     verdict: Verdict
     only_if: tuple[Level, ...] = ()
-    """The loops, outermost first, that must be tested to run."""
+    """The loops, outermost first, that must be tested to run, unless it is `speculative`."""
     speculative: bool = False
 
 
@@ -83,32 +39,38 @@ def moves(group: list[Op], levels: list[Level], outermost: int, facts: Facts) ->
     """The places for `group`, from the innermost loop outwards. Only the last can be a refusal."""
     op = group[-1]
     accesses = [access for member in group for access in inits.visible_accesses(member, facts)]
-    writes = any(access.modifies for access in accesses)
-    allocates = any(access.kind is Kind.ALLOCATE for access in facts.effects.of(op))
+    can_speculate = not any(access.modifies for access in accesses) and _is_self_evident(op, facts)
     doubt: No | None = None
-    untested: list[Level] = []
+    untested: tuple[Level, ...] = ()
     bounds: dict[Value, Op] = {}
     for depth in range(len(levels) - 1, outermost - 1, -1):
         level = levels[depth]
-        doubt = _doubt(level, bounds) if doubt is None else doubt
-        if doubt is None and not level.runs:
-            untested.insert(0, level)
+        if doubt is None and (doubt := _doubt(level, bounds)) is None and not level.runs:
+            untested = (level, *untested)
             bounds |= dict.fromkeys(bound_values(level.op, facts), level.op)
-        verdict: Verdict = YES
-        if (writes or allocates) and level.loop.parallel:
-            verdict = No(Reason.PARALLEL, level.op)
-        elif writes:
-            verdict = inits.may_run_once(group, level.op, level.summary, level.follows, facts)
-        else:
-            for access in accesses:
-                if verdict and access.kind is Kind.READ:
-                    verdict &= overlap.clear_of(access, level.summary.writes)
-        is_safe = bool(verdict) and not writes and known_safe_at(op, level.op, facts)
+        verdict = _memory_allows(group, accesses, level)
+        is_safe = bool(verdict) and can_speculate and known_safe_at(op, level.op, facts)
         if verdict and not is_safe and doubt is not None:
             verdict = doubt
-        yield Move(depth, verdict, () if doubt is not None else tuple(untested), is_safe)
+        yield Move(depth, verdict, untested if doubt is None else (), is_safe)
         if not verdict:
             return
+
+
+def _memory_allows(group: list[Op], accesses: list[Access], level: Level) -> Verdict:
+    if not accesses:
+        return YES
+    if not level.is_adjacent:
+        return No(Reason.UNSUPPORTED, level.op, "other blocks lie between this branch and the loop")
+    if level.loop.parallel and any(access.kind is not Kind.READ for access in accesses):
+        return No(Reason.PARALLEL, level.op)
+    if any(access.modifies for access in accesses):
+        return inits.may_run_once(group, level)
+    verdict: Verdict = YES
+    for access in accesses:
+        if verdict and access.kind is Kind.READ:
+            verdict &= overlap.clear_of(access, level.summary.writes)
+    return verdict
 
 
 def _doubt(level: Level, inner_bounds: dict[Value, Op]) -> No | None:
@@ -117,9 +79,74 @@ def _doubt(level: Level, inner_bounds: dict[Value, Op]) -> No | None:
         return No(Reason.CONDITIONAL, level.condition)
     if level.stopper is not None:
         return No(Reason.MAY_STOP, level.stopper)
-    if not level.runs and not (level.can_be_tested and level.loop.inits is not None):
+    if not (level.runs or level.can_be_tested):
         return No(Reason.MAY_NOT_RUN, level.op)
     for bound, loop in inner_bounds.items():
         if not bound.is_visible_at(level.op):
             return No(Reason.MAY_NOT_RUN, loop)
     return None
+
+
+def _is_self_evident(op: Op, facts: Facts) -> bool:
+    """What is known of a value inside `op` may rest on a condition that `op` is about to leave."""
+    return not op.regions or not any(
+        operand.type.scalar.is_integer and operand.is_inside(op) and facts.constant(operand) is None
+        for inner in op.inside()
+        if facts.describe(inner).safety is not Safety.ALWAYS or facts.describe(inner).loop
+        for operand in inner.operands
+    )
+
+
+def may_move_at_all(op: Op, facts: Facts) -> Verdict:
+    """For an op that is not pinned, and is no plain allocation."""
+    if facts.effects.may_stop(op):
+        is_unknown = any(effect.on is None for effect in facts.describe(op).effects)
+        return No(Reason.UNKNOWN_OP if is_unknown else Reason.MAY_STOP, op)
+    for inner in op.inside() if op.regions else ():
+        if facts.is_anchored(inner):
+            return No(Reason.PINNED, inner)
+    for access in inits.visible_accesses(op, facts):
+        if access.kind is Kind.ALLOCATE:
+            return No(Reason.ESCAPES, access.op)
+    return YES
+
+
+def frees_of(allocation: Op, level: Level) -> list[Op]:
+    (access,) = level.facts.effects.own(allocation)
+    return [free.op for free in level.summary.frees.on_same_base(access.whole())]
+
+
+def allocation_moves(op: Op, levels: list[Level], outermost: int, facts: Facts) -> Iterator[Move]:
+    """As `moves`, for an op that only allocates."""
+    if not (confined := _stays_in_its_iteration(op, levels[-1])):
+        yield Move(len(levels) - 1, confined)
+        return
+    # The stack is popped where its scope ends, so a buffer that left would pile up.
+    scopes = (around for around in op.ancestors() if facts.describe(around).pinned)
+    scope = next(scopes, None) if facts.describe(op).on_stack else None
+    for move in moves([op], levels, outermost, facts):
+        level, verdict = levels[move.depth], move.verdict
+        if level.natural:
+            verdict &= No(Reason.UNSUPPORTED, level.op, "the loop has no one place where it ends")
+        if level.condition:
+            verdict &= No(Reason.CONDITIONAL, level.condition)
+        if scope is not None and level.op.contains(scope):
+            verdict &= No(Reason.PINNED, scope)
+        yield move._replace(verdict=verdict)
+        if not verdict:
+            return
+
+
+def _stays_in_its_iteration(allocation: Op, level: Level) -> Verdict:
+    facts = level.facts
+    if escape := facts.aliases.escape(allocation.result):
+        return No(Reason.ESCAPES, escape)
+    for free in frees_of(allocation, level):
+        described = facts.describe(free)
+        only_frees = len(described.effects) == 1 and not (described.callee or described.may_stop)
+        is_movable = only_frees and not (described.pinned or free.skipped or free.results)
+        if not is_movable or free.block is not allocation.block:
+            return No(Reason.UNSUPPORTED, free, "this op frees the buffer, and cannot move")
+        if free.operands != allocation.results:
+            return No(Reason.UNSUPPORTED, free, "this op frees the buffer through a view")
+    return YES

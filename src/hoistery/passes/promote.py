@@ -1,21 +1,22 @@
 """Pass `promote`: a cell or vector tile that a loop stores to becomes an `iter_arg`.
 
 `legality.promotion` argues for it. Loops are visited outermost first, and the value is threaded
-through the loops and branches inside, so a cell leaves a whole nest in one step.
+through the loops and branches inside, so a cell leaves a whole nest in one step. `subsets`
+does the like for tensors.
 """
 
 from __future__ import annotations
 
 from hoistery.analysis.accesses import Access
 from hoistery.ir.mirror import Block, Op, Value
-from hoistery.ir.types import Type
 from hoistery.legality.promotion import cells_stored_in, may_promote
 from hoistery.legality.verdict import No, Reason, Verdict
+from hoistery.passes.subsets import promote_parts
 from hoistery.policy.hoisting import HoistingPolicy
-from hoistery.rewrite import carrying
-from hoistery.rewrite.builder import Builder, has_zero
+from hoistery.rewrite import carrying, lifting
+from hoistery.rewrite.builder import has_zero
 from hoistery.rewrite.context import Context
-from hoistery.rewrite.transfers import can_pad, padded, recipe
+from hoistery.rewrite.transfers import can_pad, load_ahead, padded, recipe
 from hoistery.semantics.structure import Loop, Transfer
 
 _MAX_PER_LOOP = 64
@@ -26,6 +27,8 @@ def run(function: Op, context: Context) -> None:
     for loop in context.walk(function):
         if loop.name not in carrying.LOOPS or loop.erased:
             continue
+        if loop.results and loop.name != "scf.while":
+            promote_parts(loop, context, policy)
         for found in cells_stored_in(loop, context.facts)[:_MAX_PER_LOOP]:
             # An earlier promotion may have replaced an operand, and so the access.
             group = [context.facts.effects.own(a.op)[0] for a in found if not a.op.erased]
@@ -48,8 +51,10 @@ def _promote(group: list[Access], loop: Op, context: Context, policy: HoistingPo
     if blocker := _in_the_way(transfers, loop):
         is_parallel = (facts.describe(blocker).loop or Loop()).parallel
         return No(Reason.PARALLEL if is_parallel else Reason.UNSUPPORTED, blocker)
-    if not has_zero(held) or not policy.fits_in_registers(held):
-        return No(Reason.UNPROFITABLE, None, "the value would not fit in registers")
+    if not has_zero(held):
+        return No(Reason.UNSUPPORTED, store, "only numbers and vectors are kept in values")
+    if objection := policy.objection_to_carrying(held, list(transfers)):
+        return No(Reason.UNPROFITABLE, None, objection)
     needed = [v for k, v in enumerate(store.operands) if k != position]
     if (setup := recipe(needed + (load.operands if load else []), loop, facts)) is None:
         return No(Reason.UNSUPPORTED, store)
@@ -61,11 +66,10 @@ def _promote(group: list[Access], loop: Op, context: Context, policy: HoistingPo
     mapping: dict[Value, Value] = {}
     for op in setup:
         before.clone(op, mapping)
-    counters = [c for each in only_if for c in (facts.describe(each).loop or Loop()).counters]
-    touched = before.runs(counters) if counters else None
-    final = _Threader(transfers, loop, context).through(
-        loop, _first(before, load, held, mapping, touched)
-    )
+    touched = lifting.all_run(only_if, before)
+    # Without a load, nothing looks at the first value.
+    first = load_ahead(load, touched, before, mapping) if load else before.constant(0, held)
+    final = _Threader(transfers, loop, context).through(loop, first)
     after = context.after(loop, store)
     after = after.arm(after.branch(touched)) if touched else after
     context.editor.set_operand(after.clone(store, mapping), position, final)
@@ -86,26 +90,6 @@ def _in_the_way(transfers: dict[Op, Transfer], loop: Op) -> Op | None:
             if around.skipped or around.name not in carrying.LOOPS + carrying.BRANCHES:
                 return around
     return None
-
-
-def _first(
-    builder: Builder,
-    load: Op | None,
-    held: Type,
-    mapping: dict[Value, Value],
-    touched: Value | None,
-) -> Value:
-    """The value at the start. Where it is a zero, nothing looks at it."""
-    if load is None:
-        return builder.constant(0, held)
-    if touched is None:
-        return builder.clone(load, dict(mapping)).result
-    zero = builder.constant(0, held)
-    branch = builder.branch(touched, [zero.type])
-    taken = builder.arm(branch)
-    taken.yields(taken.clone(load, dict(mapping)).results)
-    builder.arm(branch, 1).yields([zero])
-    return branch.result
 
 
 class _Threader:

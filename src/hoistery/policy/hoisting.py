@@ -5,8 +5,9 @@ from math import prod
 
 from hoistery.analysis.facts import Facts
 from hoistery.ir import types
-from hoistery.ir.mirror import Op
+from hoistery.ir.mirror import Op, Value
 from hoistery.semantics.description import HEAVY
+from hoistery.semantics.structure import Size
 
 _MAX_REGISTER_BYTES = 4096
 
@@ -44,8 +45,46 @@ class HoistingPolicy:
             self._live[loop] = live
         return None
 
-    def fits_in_registers(self, of: types.Type) -> bool:
-        return of.kind != "vector" or self._size(of) <= _MAX_REGISTER_BYTES
+    def objection_to_carrying(self, held: types.Type, transfers: list[Op]) -> str | None:
+        """Why what `transfers` load and store should not become an `iter_arg`."""
+        if held.kind == "vector" and self._size(held) > _MAX_REGISTER_BYTES:
+            return "the value would not fit in registers"
+        if held.kind == "tensor" and not all(self._updates(op, transfers) for op in transfers):
+            return "the loop would yield a new tensor, which bufferization has to allocate"
+        return None
+
+    def _updates(self, op: Op, transfers: list[Op]) -> bool:
+        """Whether what `op` stores, if anything, is made in place from one of the slices loaded."""
+        transfer = self.facts.describe(op).transfer
+        value, user = transfer.stored if transfer else None, op
+        while value is not None:
+            if value.op is None or not all(self._reads_first(u, user) for u in value.users):
+                return False
+            if value.op in transfers or not self.facts.program.is_registered(value.op):
+                break
+            user, value = value.op, self._destination(value)
+            if value is None:
+                return False
+        return True
+
+    def _reads_first(self, reader: Op, writer: Op) -> bool:
+        """Whether `reader` is done with a tensor by the time that `writer` overwrites it."""
+        described = self.facts.describe(reader)
+        if reader is writer or isinstance(described.linear, Size):
+            return True
+        only_reads = described.transfer is not None and described.transfer.stored is None
+        return only_reads and reader.block is writer.block and reader.is_before(writer)
+
+    def _destination(self, result: Value) -> Value | None:
+        """The operand whose buffer a tensor will share."""
+        assert result.op is not None
+        described = self.facts.describe(result.op)
+        if described.structured:
+            return described.structured.outputs[result.index]
+        if described.loop and described.loop.inits:
+            return described.loop.inits[result.index]
+        transfer = described.transfer
+        return transfer.buffer if transfer and transfer.stored else None
 
     def _bytes(self, op: Op) -> int:
         return self._size(op.result.type)

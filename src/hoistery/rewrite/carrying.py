@@ -17,11 +17,7 @@ def carry(loop: Op, initial: Value, context: Context) -> tuple[list[Value], Valu
     """
     editor = context.editor
     with editor.as_one_change(loop, *(block.terminator for block in loop.blocks())):
-        if "operandSegmentSizes" in loop.attributes:
-            *bounds, inits = loop.attr("operandSegmentSizes")
-            editor.set_attribute(
-                loop, "operandSegmentSizes", attributes.segments(*bounds, inits + 1)
-            )
+        _count_inits(loop, 1, context)
         arguments = [editor.add_argument(block, initial.type) for block in loop.blocks()]
         for block, argument in zip(loop.blocks(), arguments, strict=True):
             editor.set_operands(block.terminator, [*block.terminator.operands, argument])
@@ -47,6 +43,36 @@ def merge(branch: Op, values: Sequence[Value], context: Context) -> Value:
             end = editor.create(branch.body.terminator.name, [value], [], None, branch)
             editor.insert(end, editor.add_block(branch, index))
     return editor.add_result(branch, values[0].type)
+
+
+def drop_if_unchanged(result: Value, context: Context) -> bool:
+    """Remove a result of a counted loop or of a branch, if it is always one value from outside."""
+    op, editor, position = result.op, context.editor, result.index
+    assert op is not None
+    loop = context.facts.describe(op).loop
+    arguments = [loop.carried[position]] if loop else []
+    sources = dict.fromkeys(s for s in context.facts.sources(result) or () if s not in arguments)
+    source, *others = sources
+    if others or source.is_inside(op):
+        return False
+    for value in (result, *arguments):
+        editor.replace_uses(value, source)
+    ends = [block.terminator for block in op.blocks()]
+    with editor.as_one_change(op, *ends):
+        for holder in [*ends, op] if loop else ends:
+            index = len(holder.operands) - len(op.results) + position
+            editor.set_operands(holder, holder.operands[:index] + holder.operands[index + 1 :])
+        _count_inits(op, -1, context)
+        for value in (result, *arguments):
+            editor.remove(value)
+    return True
+
+
+def _count_inits(loop: Op, change: int, context: Context) -> None:
+    if "operandSegmentSizes" in loop.attributes:
+        *bounds, inits = loop.attr("operandSegmentSizes")
+        sizes = attributes.segments(*bounds, inits + change)
+        context.editor.set_attribute(loop, "operandSegmentSizes", sizes)
 
 
 def wrap_in_run_test(loop: Op, context: Context) -> Op:

@@ -5,6 +5,7 @@ from hoistery.domains.linear import Linear
 from hoistery.ir.mirror import Op, Value
 from hoistery.ir.types import I1, like
 from hoistery.rewrite.builder import Builder
+from hoistery.rewrite.lifting import only_if
 from hoistery.semantics.description import Safety
 from hoistery.semantics.structure import Size, Transfer
 
@@ -30,6 +31,14 @@ def recipe(values: list[Value], place: Op, facts: Facts) -> list[Op] | None:
         return True
 
     return list(found) if all(gather(value, _MAX_REBUILT) for value in values) else None
+
+
+def load_ahead(
+    load: Op, condition: Value | None, builder: Builder, mapping: dict[Value, Value]
+) -> Value:
+    """A copy of `load`, with mapped operands. It gives zero where the condition is false."""
+    zero = [builder.constant(0, load.result.type)] if condition else []
+    return only_if(condition, builder, lambda at: at.clone(load, dict(mapping)).results, zero)[0]
 
 
 def can_pad(transfer: Transfer) -> bool:
