@@ -51,6 +51,13 @@ PASSES: dict[str, Pass] = {
     ),
     "reorder": Pass("Arrange loop nests for registers, lanes and caches.", _built_in("reorder")),
     "promote": Pass("Keep in a value what a loop stores to one place.", _built_in("promote")),
+    "forward": Pass("Replace loads by the values that memory holds.", _built_in("forward")),
+    "forward-unguarded": Pass(
+        "As forward, but add no test, iter_arg or result.",
+        _built_in("forward", "run_without_guards"),
+    ),
+    "dse": Pass("Erase stores that change nothing or are never read.", _built_in("dse")),
+    "dse-unguarded": Pass("As dse, but add no test.", _built_in("dse", "run_without_guards")),
 }
 
 # Each step, with the lowest level that runs it.

@@ -144,7 +144,10 @@ def known_to_cover(outer: Footprint, inner: Footprint, prove: Prover = evident) 
     """Whether every cell of `inner` is a cell of `outer`."""
     if outer.frame is inner.frame:
         triples = zip(outer.spans(), inner.spans(), outer.frame.sizes, strict=True)
-        return all(x == Span(ZERO, size - 1) or _holds(x, y, prove) for x, y, size in triples)
+        return all(
+            (x == Span(ZERO, size - 1) and not evident(y.last - size)) or _holds(x, y, prove)
+            for x, y, size in triples
+        )
     if outer.frame.base != inner.frame.base:
         return False
     walk, y = _walk(outer), _address_span(inner, prove)

@@ -9,16 +9,29 @@ from hoistery.rewrite.lifting import only_if
 from hoistery.semantics.description import Safety
 from hoistery.semantics.structure import Size, Transfer
 
+LOADS = (
+    "memref.load",
+    "affine.load",
+    "affine.vector_load",
+    "vector.load",
+    "vector.maskedload",
+    "vector.transfer_read",
+)
 _MAX_REBUILT = 32
 
 
-def recipe(values: list[Value], place: Op, facts: Facts) -> list[Op] | None:
-    """The pure ops to copy, in order, so as to have `values` just before `place`."""
+def recipe(
+    values: list[Value], place: Op, facts: Facts, given: Value | None = None
+) -> list[Op] | None:
+    """The pure ops to copy, in order, so as to have `values` just before `place`.
+
+    The caller has something to put in the place of `given`.
+    """
     found: dict[Op, None] = {}
 
     def gather(value: Value, room: int) -> bool:
         op = value.op
-        if op in found or value.is_visible_at(place):
+        if op in found or value is given or value.is_visible_at(place):
             return True
         if op is None or op.regions or not room or len(found) > _MAX_REBUILT:
             return False
@@ -68,3 +81,9 @@ def padded(builder: Builder, load: Transfer, content: Value) -> Value:
     if padding.type is not content.type:
         padding = builder.value("vector.broadcast", [padding], content.type)
     return builder.arith("select", mask, content, padding)
+
+
+def same_lanes(a: Transfer, b: Transfer) -> bool:
+    """For transfers at one place of buffers of one shape: whether they leave out the same lanes."""
+    dims = [[dim for dim, _, _ in transfer.axes] for transfer in (a, b)]
+    return a.mask is b.mask and list(a.clipped) == list(b.clipped) and dims[0] == dims[1]

@@ -1,0 +1,40 @@
+"""Ops that fill or copy a whole buffer, however they are spelled."""
+
+from hoistery.analysis.facts import Facts
+from hoistery.ir.mirror import Op, Value
+
+
+def filled(op: Op, facts: Facts) -> tuple[Value, Value] | None:
+    """The scalar that `op` writes to every cell of a memref or tensor, and that operand."""
+    if (yielded := _yielded(op, facts)) is None:
+        return None
+    if yielded.block is op.body:
+        yielded = op.operands[yielded.index]
+    target = op.operands[-1]
+    return (yielded, target) if yielded.type is target.type.element else None
+
+
+def copied(op: Op, facts: Facts) -> tuple[Value, Value] | None:
+    """The source and the target, if `op` only copies one memref to another of the same shape."""
+    if op.name != "memref.copy":
+        yielded = _yielded(op, facts)
+        if yielded is None or len(op.operands) != 2 or yielded is not op.body.arguments[0]:
+            return None
+        structured = facts.describe(op).structured
+        if structured is None or structured.maps[0].results != structured.maps[1].results:
+            return None
+    source, target = op.operands
+    both = all(v.type.kind == "memref" and v.type.ranked for v in op.operands)
+    return (source, target) if both and source.type.element is target.type.element else None
+
+
+def _yielded(op: Op, facts: Facts) -> Value | None:
+    """For a linalg op that writes each cell of one output once, and computes nothing."""
+    structured = facts.describe(op).structured if op.regions else None
+    if structured is None or len(structured.outputs) != 1 or op.body.first is not op.body.last:
+        return None
+    written = structured.maps[-1]
+    dims = written.selection
+    if None in dims or not len(set(dims)) == len(dims) == written.dimensions:
+        return None
+    return op.body.terminator.operands[0]

@@ -1,0 +1,141 @@
+"""Pass `dse`: erase the writes that nothing can observe, and the buffers that are then unused.
+
+A write goes if its cells hold that value already, if every path overwrites or frees them before it
+may read them or stop, or if they are private and no later op reads them. Reads through buffers
+that may overlap are ruled out by a guard, where the write runs often enough to pay for one.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Hashable
+
+from hoistery.analysis import bulk
+from hoistery.analysis.accesses import Access
+from hoistery.analysis.contents import Contents, Uniform
+from hoistery.analysis.facts import Facts
+from hoistery.analysis.memory_state import is_packed
+from hoistery.analysis.overwrites import Overwrites
+from hoistery.ir.mirror import Op, Value
+from hoistery.legality.verdict import YES, Verdict
+from hoistery.passes import dse_tensors
+from hoistery.rewrite import buffers
+from hoistery.rewrite.context import Context
+from hoistery.rewrite.guarding import secure_if_it_pays, unthreatened
+from hoistery.semantics.description import Kind
+
+
+def run(function: Op, context: Context) -> None:
+    _run(function, context, may_guard=True)
+
+
+def run_without_guards(function: Op, context: Context) -> None:
+    _run(function, context, may_guard=False)
+
+
+def _run(function: Op, context: Context, *, may_guard: bool) -> None:
+    facts = context.facts
+    dse_tensors.erase_dead_inserts(function, context)
+    acting = [op for op in context.walk(function) if facts.describe(op).effects]
+    if not acting:
+        return
+    _DeadWrites(context, may_guard=may_guard).overwrites.walk(function)
+    if _may_repeat_a_value([op for op in acting if not op.erased], facts):
+        _IdleWrites(context).contents.walk(function)
+    for op in reversed(acting):
+        if op.erased or facts.describe(op).allocation is None or facts.describe(op).pinned:
+            continue
+        unused = facts.aliases.is_fresh(op.result) and buffers.is_unused(op.result, facts)
+        if unused and context.apply("buffer", op, "is never read or written"):
+            buffers.erase(op.result, context)
+
+
+class _DeadWrites:
+    def __init__(self, context: Context, *, may_guard: bool) -> None:
+        self.context, self.facts = context, context.facts
+        self.may_guard = may_guard
+        self.overwrites = Overwrites(context.facts, self.visit)
+
+    def visit(self, op: Op) -> bool:
+        context, described = self.context, self.facts.describe(op)
+        if described.pinned or described.may_stop or any(r.users for r in op.results):
+            return False
+        writes = [access for access in self.facts.effects.own(op) if access.modifies]
+        if not writes:
+            # An unused load would keep the stores before it.
+            return context.is_dead(op) and self._erase(op, "unused", "does nothing")
+        if op.regions and not (described.structured and _only_reads_inside(op, self.facts)):
+            return False
+        verdict: Verdict = YES
+        rule, message = "unread", "writes what is never read"
+        for write in writes:
+            if write.kind is Kind.FREE:
+                return False
+            if self.overwrites.is_never_read(write):
+                continue
+            if (claims := self.overwrites.covering(write)) is None:
+                return False
+            rule, message = "overwritten", "is overwritten before anything reads it"
+            for claim in claims:
+                verdict &= unthreatened(write, self.overwrites.state.threats(claim), op)
+        if not (verdict := secure_if_it_pays(verdict, op, context, may_guard=self.may_guard)):
+            context.missed(op, "stays, though it is overwritten", verdict)
+            return False
+        return self._erase(op, rule, message)
+
+    def _erase(self, op: Op, rule: str, message: str) -> bool:
+        if self.context.apply(rule, op, message):
+            self.context.discard(op)
+        return op.erased
+
+
+def _only_reads_inside(op: Op, facts: Facts) -> bool:
+    inside = facts.effects.inside(op)
+    if inside.stoppers or any(access.modifies for access in inside):
+        return False
+    return not any(map(facts.is_anchored, op.inside()))
+
+
+def _written(op: Op, facts: Facts) -> Value | None:
+    if transfer := facts.describe(op).transfer:
+        return transfer.stored
+    fill = bulk.filled(op, facts)
+    return fill[0] if fill else None
+
+
+def _may_repeat_a_value(ops: list[Op], facts: Facts) -> bool:
+    """Whether a value is written to a base that it was read from, or written to before."""
+    seen: set[tuple[Value, Hashable]] = set()
+    for op in ops:
+        value, base = _written(op, facts), facts.effects.own(op)[-1].base
+        if value is not None and (value, base) in seen:
+            return True
+        if value is not None or facts.describe(op).transfer:
+            seen.add((value or op.result, base))
+    return False
+
+
+class _IdleWrites:
+    def __init__(self, context: Context) -> None:
+        self.context = context
+        self.contents = Contents(context.facts, self.visit)
+
+    def visit(self, access: Access, key: Hashable) -> bool:
+        op, context = access.op, self.context
+        if (value := _written(op, context.facts)) is None or access.footprint is None:
+            return False
+        is_scalar = context.facts.describe(op).transfer is not None and not access.footprint.axes
+        is_uniform = is_scalar or bool(op.regions)
+        for claim, _, is_exact, through in self.contents.find(access.footprint, key):
+            note = claim.note
+            if isinstance(note, Uniform):
+                same = note.value is value and is_uniform and not is_packed(value.type)
+            else:
+                same = note is value and is_exact
+            if not same or through:
+                continue
+            verdict = unthreatened(access, self.contents.state.threats(claim), claim.access.op)
+            verdict = secure_if_it_pays(verdict, op, context, may_guard=False)
+            if verdict and context.apply("idle", op, "writes what is there already"):
+                context.editor.erase(op)
+                return True
+        return False

@@ -1,0 +1,186 @@
+"""Pass `forward`: a load whose cells hold a known value is replaced by that value.
+
+`analysis.contents` knows the value, from a store, load, fill or copy that dominates the load, with
+no write to those cells between. Writes through buffers that may overlap are ruled out by a guard,
+where the load runs often enough to pay for one. Races are undefined, so only an op with unknown
+effects, such as an atomic or a barrier, lets another thread's write in.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Hashable
+from math import isfinite
+
+from hoistery.analysis import bulk
+from hoistery.analysis.accesses import Access
+from hoistery.analysis.contents import Contents, Copied, Found, Merged, Uniform
+from hoistery.analysis.memory_state import is_packed
+from hoistery.domains.footprint import Footprint, cells_key
+from hoistery.domains.footprint_parts import position_in
+from hoistery.ir.attributes import Elements
+from hoistery.ir.mirror import Op, Value
+from hoistery.ir.types import Type
+from hoistery.legality.verdict import No, Verdict
+from hoistery.passes import forward_tensors, recurrences
+from hoistery.rewrite import buffers, carrying, lanes
+from hoistery.rewrite.context import Context
+from hoistery.rewrite.guarding import secure_if_it_pays, unthreatened
+from hoistery.rewrite.transfers import LOADS, can_pad, padded
+from hoistery.semantics.structure import Transfer
+
+
+def run(function: Op, context: Context) -> None:
+    _forward(function, context, may_reshape=True)
+    # The load that starts a recurrence often reads what has just been stored.
+    if recurrences.carry_stores(function, context):
+        _Forwarder(context, may_reshape=True).contents.walk(function)
+
+
+def run_without_guards(function: Op, context: Context) -> None:
+    """Leaves every loop and branch in the shape that it has."""
+    _forward(function, context, may_reshape=False)
+
+
+def _forward(function: Op, context: Context, *, may_reshape: bool) -> None:
+    forward_tensors.forward(function, context)
+    if not context.program.names.isdisjoint((*LOADS, "memref.copy", "linalg.copy")):
+        _Forwarder(context, may_reshape=may_reshape).contents.walk(function)
+
+
+class _Forwarder:
+    def __init__(self, context: Context, *, may_reshape: bool) -> None:
+        self.context, self.facts = context, context.facts
+        self.may_reshape = may_reshape
+        self.contents = Contents(context.facts, self.visit)
+
+    def visit(self, access: Access, key: Hashable) -> bool:
+        op, cells = access.op, access.footprint
+        transfer = self.facts.describe(op).transfer
+        if transfer is None:
+            return self._fill_instead_of_copy(op)
+        if transfer.stored is not None or cells is None:
+            return False
+        if self._from_constant(op, transfer, cells):
+            return True
+        refusal: No | None = None
+        copy = None
+        for found in self.contents.find(cells, key):
+            copy = copy or (found if isinstance(found.claim.note, Copied) else None)
+            if (steps := self._steps(found, op.result.type, transfer)) is None:
+                continue
+            if not (verdict := self._rely_on(found, op)):
+                refusal = verdict if refusal is None else refusal
+                continue
+            note = found.claim.note
+            rule = "merge" if isinstance(note, Merged) else "part" if steps else "value"
+            rule = "fill" if isinstance(note, Uniform) else rule
+            if not self.context.apply(rule, op, "loads a value that is at hand"):
+                return False
+            assert isinstance(note, Value | Uniform | Merged)
+            self._replace(op, transfer, self._value(note), steps)
+            return True
+        if copy is not None and self._from_source(op, transfer, copy):
+            return True
+        if refusal is not None:
+            self.context.missed(op, "loads again what was at hand", refusal)
+        return False
+
+    def _steps(self, found: Found, wanted: Type, load: Transfer) -> list[lanes.Step] | None:
+        note = found.claim.note
+        if not can_pad(load) or (is_packed(wanted) and (found.through or not found.is_exact)):
+            return None
+        if isinstance(note, Uniform):
+            return lanes.spread(note.value.type, wanted)
+        if not isinstance(note, Value | Merged) or not self._can_merge(note):
+            return None
+        if found.is_exact or cells_key(found.cells) == found.claim.key:
+            return lanes.reshape(note.type, wanted)
+        return lanes.part(note.type, found.claim.cells, wanted, found.cells)
+
+    def _can_merge(self, note: Value | Merged) -> bool:
+        if isinstance(note, Value) or note.value is not None:
+            return True
+        fits = self.may_reshape and note.branch.name in carrying.BRANCHES
+        return fits and note.type.kind != "memref" and all(map(self._can_merge, note.arms))
+
+    def _rely_on(self, found: Found, op: Op) -> Verdict:
+        claim, state = found.claim, self.contents.state
+        verdict = unthreatened(claim.access, state.threats(claim), claim.access.op)
+        for each in found.through:
+            verdict &= unthreatened(each.access, state.threats(each), each.access.op)
+        # To load a cell twice costs next to nothing. To wait for a store to it does.
+        may_guard = self.may_reshape and claim.access.modifies and claim.access.op.block is op.block
+        return secure_if_it_pays(verdict, op, self.context, may_guard=may_guard)
+
+    def _value(self, note: Value | Uniform | Merged) -> Value:
+        if isinstance(note, Value):
+            return note
+        if note.value is None:
+            assert isinstance(note, Merged)
+            values = [self._value(arm) for arm in note.arms]
+            note.value = carrying.merge(note.branch, values, self.context)
+        return note.value
+
+    def _replace(self, op: Op, load: Transfer, value: Value, steps: list[lanes.Step]) -> None:
+        if steps or not load.is_whole:
+            builder = self.context.before(op)
+            value = padded(builder, load, lanes.take(builder, value, steps))
+        self.context.editor.replace(op, [value])
+
+    def _from_constant(self, op: Op, load: Transfer, cells: Footprint) -> bool:
+        definition, wanted = cells.frame.base, op.result.type
+        if not isinstance(definition, Op) or not self.facts.aliases.is_immutable(definition):
+            return False
+        held, layout = definition.attr("initial_value"), cells.layout()
+        if not isinstance(held, Elements) or layout is None or is_packed(wanted):
+            return False
+        number, address = held.splat, layout.offset.value
+        if held.integers and not cells.axes and address is not None:
+            number = held.integers[address] if 0 <= address < len(held.integers) else None
+        element = held.type.scalar
+        if number is None or not isfinite(number) or element.width > 64 or not can_pad(load):
+            return False
+        if (steps := lanes.spread(element, wanted)) is None:
+            return False
+        if not self.context.apply("constant", op, "loads a constant"):
+            return False
+        self._replace(op, load, self.context.before(op).constant(number, element), steps)
+        return True
+
+    def _from_source(self, op: Op, load: Transfer, found: Found) -> bool:
+        """A load beside a copy reads its source instead, so that the copy may die."""
+        claim, state = found.claim, self.contents.state
+        assert isinstance(claim.note, Copied)
+        source, unchanged = claim.note
+        position = position_in(claim.cells, found.cells)
+        if position is None or load.axes or op.result.type is not source.type.element:
+            return False
+        if not state.holds(unchanged) or state.threats(unchanged) or state.threats(claim):
+            return False
+        if claim.access.op.block is not op.block or not self.facts.aliases.is_private(
+            claim.access.base
+        ):
+            return False
+        if not load.is_whole or not self.context.apply(
+            "copy", op, "loads from the source of a copy"
+        ):
+            return False
+        self.context.editor.replace(op, [self.context.before(op).load(source, position.indices)])
+        return True
+
+    def _fill_instead_of_copy(self, op: Op) -> bool:
+        copy = bulk.copied(op, self.facts)
+        if copy is None or not copy[1].type.scalar.is_number:
+            return False
+        cells = self.facts.views.of(copy[0])
+        for found in self.contents.find(cells, cells_key(cells)):
+            note = found.claim.note
+            if isinstance(note, Uniform) and note.value.type is copy[1].type.element:
+                if not self._rely_on(found, op):
+                    return False
+                if not self.context.apply("fill", op, "copies a buffer that holds one value"):
+                    return False
+                buffers.fill(self.context.before(op), note.value, copy[1])
+                self.context.editor.erase(op)
+                return True
+        return False
