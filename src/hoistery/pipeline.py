@@ -56,6 +56,9 @@ PASSES: dict[str, Pass] = {
         "As forward, but add no test, iter_arg or result.",
         _built_in("forward", "run_without_guards"),
     ),
+    "copies": Pass("Do without temporaries that are only copied.", _built_in("copies")),
+    "scalarize": Pass("Turn small private buffers into values.", _built_in("scalarize")),
+    "copy-to-loops": Pass("Turn strided copies into loops.", _built_in("copy_to_loops")),
     "dse": Pass("Erase stores that change nothing or are never read.", _built_in("dse")),
     "dse-unguarded": Pass("As dse, but add no test.", _built_in("dse", "run_without_guards")),
 }
@@ -65,10 +68,17 @@ _ORDER: tuple[tuple[str, int], ...] = (
     ("hoist-constants", 1),
     ("simplify", 1),  # Equal subscripts must be equal values.
     ("licm-unguarded", 2),  # Views and sizes leave the nests, and no test comes between loops.
+    ("forward-unguarded", 1),
+    ("copies", 1),
+    ("dse-unguarded", 1),  # After forward, which takes away the loads that keep stores alive.
     ("reorder", 2),
     ("simplify", 2),  # Jammed copies repeat their subscripts.
+    ("scalarize", 1),  # Before licm, which would take the buffers out of their loops.
     ("licm", 1),
     ("promote", 1),  # After licm, which takes its loads and addresses out of the way.
+    ("forward", 1),  # Late, because guards and iter_args get in the way of reordering.
+    ("dse", 1),
+    ("copy-to-loops", 2),
     ("simplify", 1),  # Guards and builders leave duplicates.
 )
 

@@ -8,7 +8,7 @@ does the like for tensors.
 from __future__ import annotations
 
 from hoistery.analysis.accesses import Access
-from hoistery.ir.mirror import Block, Op, Value
+from hoistery.ir.mirror import Op, Value
 from hoistery.legality.promotion import cells_stored_in, may_promote
 from hoistery.legality.verdict import No, Reason, Verdict
 from hoistery.passes.subsets import promote_parts
@@ -16,7 +16,8 @@ from hoistery.policy.hoisting import HoistingPolicy
 from hoistery.rewrite import carrying, lifting
 from hoistery.rewrite.builder import has_zero
 from hoistery.rewrite.context import Context
-from hoistery.rewrite.transfers import can_pad, load_ahead, padded, recipe
+from hoistery.rewrite.threading import Threader
+from hoistery.rewrite.transfers import can_pad, load_ahead, recipe
 from hoistery.semantics.structure import Loop, Transfer
 
 _MAX_PER_LOOP = 64
@@ -69,7 +70,7 @@ def _promote(group: list[Access], loop: Op, context: Context, policy: HoistingPo
     touched = lifting.all_run(only_if, before)
     # Without a load, nothing looks at the first value.
     first = load_ahead(load, touched, before, mapping) if load else before.constant(0, held)
-    final = _Threader(transfers, loop, context).through(loop, first)
+    final = Threader(transfers, loop, context).through(loop, first)
     after = context.after(loop, store)
     after = after.arm(after.branch(touched)) if touched else after
     context.editor.set_operand(after.clone(store, mapping), position, final)
@@ -90,43 +91,3 @@ def _in_the_way(transfers: dict[Op, Transfer], loop: Op) -> Op | None:
             if around.skipped or around.name not in carrying.LOOPS + carrying.BRANCHES:
                 return around
     return None
-
-
-class _Threader:
-    """Follows the content of the cells through a nest. It visits only ops that hold an access."""
-
-    def __init__(self, transfers: dict[Op, Transfer], loop: Op, context: Context) -> None:
-        self.transfers, self.context = transfers, context
-        self.holders: dict[Block, dict[Op, None]] = {}
-        self.storing: set[Op] = set()
-        for op, transfer in transfers.items():
-            holder = op
-            while holder is not loop:
-                self.holders.setdefault(holder.block, {})[holder] = None
-                holder = holder.parent
-                if transfer.stored is not None:
-                    self.storing.add(holder)
-
-    def through(self, op: Op, content: Value) -> Value:
-        """The content after `op`."""
-        context = self.context
-        if op in self.transfers:
-            transfer = context.facts.describe(op).transfer
-            assert transfer is not None
-            if transfer.stored is None:
-                context.editor.replace_uses(
-                    op.result, padded(context.before(op), transfer, content)
-                )
-            return transfer.stored or content
-        if op not in self.storing or op.name in carrying.BRANCHES:
-            ends = [self.along(region[0], content) if region else content for region in op.regions]
-            return carrying.merge(op, ends, context) if op in self.storing else content
-        arguments, result = carrying.carry(op, content, context)
-        for index, argument in enumerate(arguments):
-            carrying.hand_on(op, index, self.along(argument.block, argument), context)
-        return result
-
-    def along(self, block: Block, content: Value) -> Value:
-        for op in block.in_order(self.holders.get(block, ())):
-            content = self.through(op, content)
-        return content

@@ -1,13 +1,19 @@
 """Whether removing a load, a store or a copy pays for what it costs."""
 
+from math import prod
+
 from hoistery.analysis.facts import Facts
 from hoistery.analysis.loops import trip_count
 from hoistery.ir.mirror import Op, Value
+from hoistery.ir.types import Type
+from hoistery.legality.copies import Temporary
 from hoistery.legality.verdict import Disjoint, Guard
 from hoistery.semantics.description import OPEN
 
 _RUNS_PER_GUARD = 16
 """A test of two buffers costs about as much as this many loads that hit the cache."""
+_SMALL = 64
+"""A compiler may keep a buffer of so many cells in registers, and copies it in a few steps."""
 
 
 def loop_to_guard(op: Op, guards: tuple[Guard, ...], facts: Facts) -> Op | None:
@@ -26,3 +32,42 @@ def loop_to_guard(op: Op, guards: tuple[Guard, ...], facts: Facts) -> Op | None:
                     return innermost
                 runs *= count
     return innermost if runs >= _RUNS_PER_GUARD * len(guards) else None
+
+
+def reason_to_keep(temporary: Temporary, facts: Facts, *, needs_guard: bool) -> str | None:
+    """Why a temporary that could give way to the other side of its copy is better kept."""
+    buffer, other = temporary.buffer, temporary.other.type
+    assert buffer.op is not None
+    cells = prod(_SMALL + 1 if size is None else size for size in buffer.type.shape)
+    is_free = facts.describe(buffer.op).on_stack or buffer.block is not temporary.copy.block
+    if needs_guard and is_free and cells <= _SMALL:
+        return "a test for overlap would cost as much as the copy"
+    if is_contiguous(other) or not any(_revisits(op, temporary, facts) for op in temporary.users):
+        return None
+    in_loop = any(facts.describe(around).loop for around in temporary.copy.ancestors())
+    if in_loop or other.strides[-1:] != (1,):
+        return "it packs cells that are used many times"
+    return None
+
+
+def _revisits(op: Op, temporary: Temporary, facts: Facts) -> bool:
+    """Whether more loops run around or in `op` than the temporary has dimensions."""
+    structured = facts.describe(op).structured
+    loops = structured.maps[0].dimensions if structured else 0
+    while op.block is not temporary.copy.block:
+        op = op.parent
+        if loop := facts.describe(op).loop:
+            loops += len(loop.counters) or 1
+    return loops > len(temporary.buffer.type.shape)
+
+
+def is_contiguous(of: Type) -> bool:
+    """Whether the type alone shows that its cells follow each other."""
+    if of.layout != "strided":
+        return of.layout == "identity"
+    run: int | None = 1
+    for size, stride in zip(of.shape[::-1], of.strides[::-1], strict=True):
+        if size != 1 and (run is None or stride != run):
+            return False
+        run = None if run is None or size is None else run * size
+    return True

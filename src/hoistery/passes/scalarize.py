@@ -1,0 +1,148 @@
+"""Pass `scalarize`: a small private buffer with constant subscripts becomes values.
+
+Nothing else can see the buffer, and its loads and stores split it into parts that do not overlap,
+so each part is a variable. It is threaded through loops, branches and blocks. What is read before
+any write is undefined, and becomes zero.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Hashable
+from math import prod
+
+from hoistery.analysis import bulk
+from hoistery.analysis.accesses import AccessSet
+from hoistery.analysis.cfg import FlowGraph
+from hoistery.analysis.facts import Facts
+from hoistery.analysis.memory_state import is_packed
+from hoistery.domains.footprint import cells_key, known_to_cover
+from hoistery.ir.mirror import Block, Op, Value
+from hoistery.ir.types import Type
+from hoistery.legality.verdict import No, Reason
+from hoistery.rewrite import buffers, carrying, lanes
+from hoistery.rewrite.builder import has_zero
+from hoistery.rewrite.context import Context
+from hoistery.rewrite.threading import Threader
+from hoistery.semantics.description import OPEN
+
+_ALLOCATIONS = ("memref.alloc", "memref.alloca")
+_MAX_PARTS = 32
+_MAX_CELLS = 1024
+_MAX_BLOCK_VISITS = 200_000
+_Parts = dict[tuple[Hashable, Type], list[Op]]
+
+
+def run(function: Op, context: Context) -> None:
+    if context.program.names.isdisjoint(_ALLOCATIONS):
+        return
+    scalarizer = _Scalarizer(context)
+    for op in context.walk(function):
+        if op.name in _ALLOCATIONS and not op.erased and op.result.type.is_static:
+            scalarizer.visit(op.result)
+
+
+class _Scalarizer:
+    def __init__(self, context: Context) -> None:
+        self.context, self.facts = context, context.facts
+        self._graphs: dict[Block, FlowGraph | None] = {}
+        self._visits = 0
+
+    def visit(self, buffer: Value) -> None:
+        context, facts, allocation = self.context, self.facts, buffer.op
+        assert allocation is not None
+        if prod(size or 0 for size in buffer.type.shape) > _MAX_CELLS:
+            return
+        if not facts.aliases.is_private(buffer):
+            return
+        _, users = buffers.uses(buffer, facts)
+        users = [op for op in users if op.name != "memref.dim" and not buffers.is_free(op, facts)]
+        if not (parts := _parts(buffer, users, facts)):
+            return
+        if (refusal := self._in_the_way(buffer, users, len(parts))) is not None:
+            context.missed(allocation, "stays in memory", refusal)
+            return
+        if not context.apply("values", allocation, "is kept in values"):
+            return
+        for (_, held), accesses in parts.items():
+            threader = Threader(accesses, allocation.parent, context)
+            zero = context.before(allocation).constant(0, held)
+            if all(
+                block is buffer.block or block.region is not buffer.block.region
+                for block in threader.holders
+            ):
+                threader.along(buffer.block, zero)
+            else:
+                graph = self._graph(buffer.block.region)
+                assert graph is not None
+                threader.across(graph, buffer.block, zero)
+        for op in users:
+            context.editor.erase(op)
+        if buffers.is_unused(buffer, facts):
+            buffers.erase(buffer, context)
+
+    def _graph(self, region: list[Block]) -> FlowGraph | None:
+        """None unless every block can be reached, by branches that can take one more operand."""
+        if region[0] not in self._graphs:
+            graph, ends = FlowGraph(region), (block.terminator for block in region)
+            plain = all(
+                not end.successors or (end.name in ("cf.br", "cf.cond_br") and not end.skipped)
+                for end in ends
+            )
+            self._graphs[region[0]] = graph if plain and len(graph.order) == len(region) else None
+        return self._graphs[region[0]]
+
+    def _in_the_way(self, buffer: Value, users: list[Op], parts: int) -> No | None:
+        home, regions = buffer.block, {}
+        if self.facts.describe(home.parent).regions not in (*OPEN, "function"):
+            return No(Reason.UNSUPPORTED, home.parent)
+        for user in users:
+            op = user
+            while not op.skipped and op.block.region is not home.region:
+                op = op.parent
+                if not user.results and op.name not in carrying.LOOPS + carrying.BRANCHES:
+                    if self.facts.describe(op).regions != "once":
+                        is_parallel = self.facts.describe(op).loop is not None
+                        return No(Reason.PARALLEL if is_parallel else Reason.UNSUPPORTED, op)
+                    regions[op.body] = op.regions[0]
+            if op.skipped:
+                return No(Reason.PINNED, op)
+            if op.block is not home:
+                regions[home.region[0]] = home.region
+        for region in regions.values():
+            if self._graph(region) is None:
+                return No(Reason.UNSUPPORTED, region[0].parent)
+        visits = self._visits + parts * sum(map(len, regions.values()))
+        if visits > _MAX_BLOCK_VISITS:
+            return No(Reason.OVER_BUDGET)
+        self._visits = visits
+        return None
+
+
+def _parts(buffer: Value, users: list[Op], facts: Facts) -> _Parts | None:
+    """The accesses of each part, if any two parts are apart. A fill belongs to all of them."""
+    parts: _Parts = {}
+    taken, fills = AccessSet(facts), []
+    for op in users:
+        accesses, transfer = facts.effects.own(op), facts.describe(op).transfer
+        if len(accesses) != 1 or (cells := accesses[0].footprint) is None:
+            return None
+        if accesses[0].base is not buffer or cells.frame.layout is None:
+            return None
+        if bulk.filled(op, facts) and known_to_cover(cells, facts.views.of(buffer)):
+            fills.append(op)
+            continue
+        if transfer is None or not transfer.is_whole or any(form.terms for form in cells.forms()):
+            return None
+        held, layout = (transfer.stored or op.result).type, cells.layout()
+        if not has_zero(held) or is_packed(held) or not cells.frame.distinct_cells:
+            return None
+        if layout is None or any(form.terms for form in (layout.offset, *layout.strides)):
+            return None
+        if (key := (cells_key(cells), held)) not in parts:
+            if len(parts) == _MAX_PARTS or any(taken.on_same_base(accesses[0])):
+                return None
+            taken.add(accesses[0])
+        parts.setdefault(key, []).append(op)
+    if any(lanes.spread(buffer.type.scalar, held) is None for _, held in parts):
+        return None
+    return {key: accesses + fills for key, accesses in parts.items()}
