@@ -72,7 +72,8 @@ class Threader:
 
     def across(self, graph: FlowGraph, start: Block, content: Value) -> dict[Block, Value]:
         """The content at the end of each block that `start` dominates."""
-        editor, ends = self.context.editor, {}
+        editor = self.context.editor
+        ends: dict[Block, Value] = {}
         blocks = [block for block in graph.order if graph.dominates(start, block)]
         joins = self._joins(graph, blocks)
         for block in blocks:
