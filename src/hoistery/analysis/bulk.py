@@ -1,7 +1,26 @@
 """Ops that fill or copy a whole buffer, however they are spelled."""
 
+from typing import NamedTuple
+
 from hoistery.analysis.facts import Facts
 from hoistery.ir.mirror import Op, Value
+
+
+class Temporary(NamedTuple):
+    """A private buffer that is one side of a copy."""
+
+    buffer: Value
+    copy: Op
+    side: int
+    """0 if it is the source of the copy, and 1 if it is the target."""
+    users: list[Op]
+    """The ops that access it, without the copy."""
+    stretch: list[Op]
+    """The ops of the copy's block from the first access to the last."""
+
+    @property
+    def other(self) -> Value:
+        return self.copy.operands[1 - self.side]
 
 
 def filled(op: Op, facts: Facts) -> tuple[Value, Value] | None:

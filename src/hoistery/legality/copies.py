@@ -8,33 +8,17 @@ neither may be written until the last access.
 
 from __future__ import annotations
 
-from typing import NamedTuple
-
 from hoistery.analysis import bulk
 from hoistery.analysis.accesses import Access
+from hoistery.analysis.bulk import Temporary
 from hoistery.analysis.facts import Facts
 from hoistery.domains.footprint import known_to_cover
-from hoistery.ir.mirror import Op, Value
+from hoistery.ir.mirror import Op
 from hoistery.legality import overlap
 from hoistery.legality.verdict import YES, No, Reason, Verdict
 from hoistery.semantics.description import Kind
 
 _MAX_STRETCH = 512
-
-
-class Temporary(NamedTuple):
-    buffer: Value
-    copy: Op
-    side: int
-    """0 if it is the source of the copy, and 1 if it is the target."""
-    users: list[Op]
-    """The ops that access it, without the copy."""
-    stretch: list[Op]
-    """The ops of the copy's block from the first access to the last."""
-
-    @property
-    def other(self) -> Value:
-        return self.copy.operands[1 - self.side]
 
 
 def stretch_of(users: list[Op], copy: Op) -> list[Op] | No:

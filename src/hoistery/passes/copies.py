@@ -10,9 +10,10 @@ from collections import Counter
 from itertools import islice
 
 from hoistery.analysis import bulk
+from hoistery.analysis.bulk import Temporary
 from hoistery.analysis.facts import Facts
 from hoistery.ir.mirror import Op, Value
-from hoistery.legality.copies import Temporary, may_share, stretch_of
+from hoistery.legality.copies import may_share, stretch_of
 from hoistery.legality.verdict import Disjoint, No, Reason, Verdict, Yes
 from hoistery.policy.memory import reason_to_keep
 from hoistery.rewrite import buffers, substitution

@@ -27,6 +27,7 @@ from hoistery.semantics.description import OPEN
 
 _ALLOCATIONS = ("memref.alloc", "memref.alloca")
 _MAX_PARTS = 32
+_MAX_CARRIED = 64
 _MAX_CELLS = 1024
 _MAX_BLOCK_VISITS = 200_000
 _Parts = dict[tuple[Hashable, Type], list[Op]]
@@ -99,6 +100,8 @@ class _Scalarizer:
             op = user
             while not op.skipped and op.block.region is not home.region:
                 op = op.parent
+                if not user.results and len(op.results) + parts > _MAX_CARRIED:
+                    return No(Reason.OVER_BUDGET, op, "this op would carry too many values")
                 if not user.results and op.name not in carrying.LOOPS + carrying.BRANCHES:
                     if self.facts.describe(op).regions != "once":
                         is_parallel = self.facts.describe(op).loop is not None

@@ -2,12 +2,11 @@
 
 from math import prod
 
+from hoistery.analysis.bulk import Temporary
 from hoistery.analysis.facts import Facts
 from hoistery.analysis.loops import trip_count
 from hoistery.ir.mirror import Op, Value
 from hoistery.ir.types import Type
-from hoistery.legality.copies import Temporary
-from hoistery.legality.verdict import Disjoint, Guard
 from hoistery.semantics.description import OPEN
 
 _RUNS_PER_GUARD = 16
@@ -16,9 +15,8 @@ _SMALL = 64
 """A compiler may keep a buffer of so many cells in registers, and copies it in a few steps."""
 
 
-def loop_to_guard(op: Op, guards: tuple[Guard, ...], facts: Facts) -> Op | None:
-    """The innermost loop around `op`, if `op` runs often enough for each run of the guards."""
-    sides = [s for g in guards if isinstance(g, Disjoint) for s in g if isinstance(s, Value)]
+def loop_to_guard(op: Op, sides: list[Value], tests: int, facts: Facts) -> Op | None:
+    """The innermost loop around `op`, if `op` runs enough for each run of some tests of `sides`."""
     innermost, runs = None, 1
     for around in op.ancestors():
         described = facts.describe(around)
@@ -31,7 +29,7 @@ def loop_to_guard(op: Op, guards: tuple[Guard, ...], facts: Facts) -> Op | None:
                 if count is None:
                     return innermost
                 runs *= count
-    return innermost if runs >= _RUNS_PER_GUARD * len(guards) else None
+    return innermost if runs >= _RUNS_PER_GUARD * tests else None
 
 
 def reason_to_keep(temporary: Temporary, facts: Facts, *, needs_guard: bool) -> str | None:

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from hoistery.analysis.accesses import Access
 from hoistery.ir.mirror import Op, Value
 from hoistery.legality import overlap
-from hoistery.legality.verdict import YES, Disjoint, No, Reason, Verdict
+from hoistery.legality.verdict import YES, Disjoint, Guard, No, Reason, Verdict
 from hoistery.policy.memory import loop_to_guard
 from hoistery.rewrite.context import Context
 
@@ -17,8 +17,7 @@ def unthreatened(access: Access, threats: Iterable[Access], start: Op) -> Verdic
         if not (verdict := verdict & overlap.apart(access, threat)):
             return verdict
     # A buffer that is defined later may be another one each time that the threat runs.
-    sides = (s for g in verdict.guards if isinstance(g, Disjoint) for s in g) if verdict else ()
-    if verdict and not all(s.is_visible_at(start) for s in sides if isinstance(s, Value)):
+    if verdict and not all(side.is_visible_at(start) for side in _sides(verdict.guards)):
         return _unguarded(verdict)
     return verdict
 
@@ -29,8 +28,12 @@ def secure_if_it_pays(verdict: Verdict, op: Op, context: Context, *, may_guard: 
         return verdict
     if not (missing := context.versions.missing(verdict.guards, op)):
         return verdict
-    loop = loop_to_guard(op, tuple(missing), context.facts) if may_guard else None
+    loop = loop_to_guard(op, _sides(missing), len(missing), context.facts) if may_guard else None
     return _unguarded(verdict) if loop is None else context.secure(verdict, loop)
+
+
+def _sides(guards: Iterable[Guard]) -> list[Value]:
+    return [s for g in guards if isinstance(g, Disjoint) for s in g if isinstance(s, Value)]
 
 
 def _unguarded(verdict: Verdict) -> No:
