@@ -49,6 +49,7 @@ PASSES: dict[str, Pass] = {
     "licm-unguarded": Pass(
         "As licm, but add no test inside a nest.", _built_in("licm", "run_without_guards")
     ),
+    "fuse": Pass("Run neighbouring nests as one, and shrink temporaries.", _built_in("fuse")),
     "reorder": Pass("Arrange loop nests for registers, lanes and caches.", _built_in("reorder")),
     "promote": Pass("Keep in a value what a loop stores to one place.", _built_in("promote")),
     "forward": Pass("Replace loads by the values that memory holds.", _built_in("forward")),
@@ -71,6 +72,7 @@ _ORDER: tuple[tuple[str, int], ...] = (
     ("forward-unguarded", 1),
     ("copies", 1),
     ("dse-unguarded", 1),  # After forward, which takes away the loads that keep stores alive.
+    ("fuse", 2),
     ("reorder", 2),
     ("simplify", 2),  # Jammed copies repeat their subscripts.
     ("scalarize", 1),  # Before licm, which would take the buffers out of their loops.

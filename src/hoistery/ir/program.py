@@ -78,6 +78,10 @@ class Program:
         self.module = _Loader(self).load(document.module.operation)
         self.module._attributes = self.tables.attributes_of(self.module.handle)
 
+    @property
+    def has_tensors(self) -> bool:
+        return any(of.kind == "tensor" for of in self.tables.types.values())
+
     def name_of(self, op: Op) -> str:
         """An op's name as the user wrote it."""
         return self.document.op_name(op.name)

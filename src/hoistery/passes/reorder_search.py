@@ -21,7 +21,7 @@ _MAX_ESTIMATES = 900
 _MAX_QUESTIONS = 16
 _WORTH_IT = 0.9
 _COPIES = (2, 4, 6, 8)
-_REGISTERS = (1, 2, 3, 4)
+_REGISTERS = (1, 2, 4)  # LLVM takes a vector of any other length apart, lane by lane.
 
 
 class Shape(NamedTuple):

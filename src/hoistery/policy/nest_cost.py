@@ -222,7 +222,7 @@ class NestCost:
             else:
                 stores += share * copies * slots
         spilled = (
-            max(0.0, held + 5 - self._registers) * 2
+            max(0.0, held + 6 - self._registers) * 4
             + max(0.0, sum(rows.values()) - _ADDRESS_REGISTERS) * 0.5
         )
         issued = arithmetic + loads + stores + spilled + 2

@@ -38,15 +38,18 @@ class _Place(NamedTuple):
         return self.builder.index(form.substitute(self.values.get))
 
 
-def replace_nest(nest: Nest, nodes: Sequence[Node], context: Context) -> None:
-    """The new code stands where the last of the old ops did."""
-    writer = _Writer(context, nest.ops[-1])
+def replace_nest(
+    nest: Nest, nodes: Sequence[Node], context: Context, *, rows_stay_local: bool = False
+) -> None:
+    """The new code stands where the last of the old ops did.
+
+    Local arrays are allocated before it or, so that it can be read again, in their own loops.
+    """
+    writer = _Writer(context, nest.ops[-1], rows_stay_local)
     place = _Place(context.before(nest.ops[-1]), {})
     writer.nodes(nodes, place)
     for result, ref in nest.results:
         context.editor.replace_uses(result, place.builder.load(*writer.cell(ref, place)))
-    for buffer in writer.on_heap:
-        place.builder.op("memref.dealloc", [buffer])
     for op in reversed(nest.ops):
         context.discard(op)
 
@@ -62,19 +65,13 @@ def size_of(nodes: Sequence[Node]) -> int:
     return total
 
 
-def needs_heap(nodes: Sequence[Node]) -> bool:
-    arrays = (ref.array for statement, _ in statements(nodes) for ref, _ in statement.refs)
-    return any(array.frame is None and array.sizes for array in arrays)
-
-
 class _Writer:
-    def __init__(self, context: Context, anchor: Op) -> None:
+    def __init__(self, context: Context, anchor: Op, rows_stay_local: bool) -> None:
         self.context = context
-        # A marker keeps the place before the new code, where buffers are allocated.
+        self.rows_stay_local = rows_stay_local
         self.start = anchor.previous
         self.anchor = anchor
         self.buffers: dict[Any, Value] = {}
-        self.on_heap: list[Value] = []
 
     def nodes(self, nodes: Sequence[Node], place: _Place) -> None:
         for node in nodes:
@@ -151,7 +148,7 @@ class _Writer:
                 sizes.insert(at, Linear(loop.step))
                 subscripts.insert(at, loop.strips.lane.form - loop.var.form)
         if (key := (array, *sizes)) not in self.buffers:
-            self.buffers[key] = self.allocate(array, sizes)
+            self.buffers[key] = self.allocate(ref, sizes, place)
         return self.buffers[key], [place.index(form) for form in subscripts]
 
     def at_start(self) -> Builder:
@@ -159,13 +156,16 @@ class _Writer:
         assert first is not None
         return self.context.before(first, self.anchor)
 
-    def allocate(self, array: Array, sizes: list[Linear]) -> Value:
+    def allocate(self, ref: Ref, sizes: list[Linear], place: _Place) -> Value:
+        array = ref.array
+        if array.sizes and ref.home and self.rows_stay_local:
+            variable = place.values[ref.home[-1].atom].atom
+            assert isinstance(variable, Value) and variable.block.first is not None
+            builder = self.context.before(variable.block.first, self.anchor)
+            return self.on_heap(sizes, array.element, builder, variable.block.terminator)
         if any(size.terms for size in sizes) or prod(s.constant for s in sizes) > _MAX_STACK_CELLS:
-            builder = self.at_start()
-            clamped = [Linear.of(builder.greatest([s, 0])) if s.terms else s for s in sizes]
-            buffer = builder.allocate(clamped, array.element)
-            self.on_heap += [buffer] * ("memref.dealloc" in self.context.program.names)
-            return buffer
+            assert self.anchor.next is not None
+            return self.on_heap(sizes, array.element, self.at_start(), self.anchor.next)
         # Once for each thread, and not once for each iteration of a loop around the nest.
         op, describe = self.anchor, self.context.facts.describe
         while (around := describe(op.parent)).regions in OPEN and not (
@@ -175,6 +175,14 @@ class _Writer:
         top = op.block.region[0].first
         assert top is not None
         return self.context.before(top, self.anchor).allocate(sizes, array.element, on_stack=True)
+
+    def on_heap(self, sizes: list[Linear], element: Type, builder: Builder, end: Op) -> Value:
+        """A program with tensors and no deallocation has yet to be given them all."""
+        clamped = [Linear.of(builder.greatest([size, 0])) if size.terms else size for size in sizes]
+        buffer, program = builder.allocate(clamped, element), self.context.program
+        if "memref.dealloc" in program.names or not program.has_tensors:
+            self.context.before(end, self.anchor).op("memref.dealloc", [buffer])
+        return buffer
 
 
 def _tightest(bounds: list[Linear], sign: int) -> list[Linear]:
