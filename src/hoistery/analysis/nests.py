@@ -123,9 +123,8 @@ class Strips(NamedTuple):
     lane: Var
     mode: Mode
     """How the lanes run. Serial lanes make a cache tile."""
-    partial: bool = False
-    """The last strip may be short. Otherwise the loop stops before it, and `rest` takes over."""
     rest: Loop | None = None
+    """Takes over where no whole strip is left. Without it, the last strip is short."""
 
 
 @dataclass(frozen=True, eq=False)

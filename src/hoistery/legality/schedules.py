@@ -65,7 +65,7 @@ def _sites(
 ) -> Iterator[tuple[Site, Time]]:
     for index, node in enumerate(nodes):
         if isinstance(node, Statement):
-            # Lanes are stored last first, so two lanes that store to one cell count as reversed.
+            # A vector store has no order, so two lanes that store to one cell count as reversed.
             lanes = [(loop.var, -1) for loop in loops[-1:] if loop.mode == "vector"]
             for position, step in enumerate(node.steps):
                 if step.ref:
@@ -76,8 +76,8 @@ def _sites(
             yield from _sites(piece.body, (*loops, piece), (*time, index, number, *counted))
 
 
-def can_vectorise(statement: Statement, var: Var, facts: Facts) -> bool:
-    """Lanes past the end compute on junk, so what varies must not trap or choose an address."""
+def can_vectorise(statement: Statement, var: Var) -> bool:
+    """Whether each step has a form for vectors. No value that varies may choose an address."""
     varying = {
         r
         for s, used in zip(statement.steps, statement.variables, strict=True)
@@ -88,8 +88,7 @@ def can_vectorise(statement: Statement, var: Var, facts: Facts) -> bool:
         if var not in used:
             continue
         if step.kind == "compute":
-            is_elementwise = step.op.name.startswith(("arith.", "math."))
-            if not is_elementwise or facts.describe(step.op).safety is not Safety.ALWAYS:
+            if not step.op.name.startswith(("arith.", "math.")):
                 return False
         elif step.ref and not (
             varying.isdisjoint(step.ref.leaves()) and _has_lanes(step.ref.array.element.width)

@@ -153,7 +153,7 @@ class Search:
             var
             for var in spread[-3:]
             if all(var in ref.leaves() for ref in stores)
-            and all(can_vectorise(s, var, self.facts) for s, _ in statements([loop]))
+            and all(can_vectorise(s, var) for s, _ in statements([loop]))
         ]
         is_leaf = not height(headers[-1].body)
         found: dict[Shape, None] = {}
@@ -251,12 +251,8 @@ class Search:
         if mode == "unrolled":
             return [min(shape.copies, most or shape.copies)] if most is None or most > 1 else []
         lanes = self.cost.lanes([loop])
-        if most is not None and most < 3:
-            return []
-        while most is not None and lanes // 2 >= most:
-            lanes //= 2
-        wide = lanes * shape.registers
-        return [lanes] if most is not None and most < wide else [wide, lanes]
+        widths = dict.fromkeys((lanes * shape.registers, lanes, lanes // 2, lanes // 4))
+        return [width for width in widths if 1 < width <= (width if most is None else most)]
 
     def _vectorised_inside(
         self, nodes: Sequence[Node], context: Context, jammed: bool

@@ -94,7 +94,7 @@ class NestCost:
         left, found = self.extent(loop, middles), []
         exact = all(not bound.terms for bound in loop.lower + loop.upper) or loop.mode != "serial"
         for piece in loop.pieces():
-            if piece.strips and not piece.strips.partial:
+            if piece.strips and piece.strips.rest:
                 over = left % piece.step if exact else min(left, (piece.step - 1) / 2)
                 found.append((piece, (left - over) / piece.step))
                 left = over

@@ -10,7 +10,7 @@ from hoistery.analysis.nests import Array, Loop, Nest, Node, Ref, Statement, Ste
 from hoistery.domains.linear import Linear
 from hoistery.ir import attributes, types
 from hoistery.ir.mirror import Op, Value
-from hoistery.ir.types import I1, INDEX, Type
+from hoistery.ir.types import INDEX, Type
 from hoistery.rewrite.builder import Builder
 from hoistery.rewrite.context import Context
 from hoistery.semantics.description import OPEN
@@ -21,17 +21,13 @@ _MAX_STACK_CELLS = 4096
 class _Lanes(NamedTuple):
     var: Var
     width: int
-    mask: Value | None
-    last: Value | None
-    """The last lane that is not masked."""
-
+    
 
 class _Place(NamedTuple):
     builder: Builder
     values: dict[Any, Linear]
     """The value of each variable. For a vector, that in its first lane."""
     strips: tuple[Loop, ...] = ()
-    masks: tuple[Value | None, Value | None] = (None, None)
     lanes: _Lanes | None = None
 
     def index(self, form: Linear) -> Value:
@@ -82,7 +78,7 @@ class _Writer:
             else:
                 first = node.lower[0].substitute(place.values.get)
                 width = (node.upper[0] - node.lower[0]).constant
-                lanes = _Lanes(node.var, width, *place.masks) if node.mode == "vector" else None
+                lanes = _Lanes(node.var, width) if node.mode == "vector" else None
                 for lane in range(1 if lanes else width):
                     values = {**place.values, node.var: first + lane}
                     self.nodes(node.body, place._replace(values=values, lanes=lanes))
@@ -97,7 +93,7 @@ class _Writer:
         left = (upper[0] - lower[0]).value if len(lower) == len(upper) == 1 else None
         first, done = start, 0
         for piece in loop.pieces():
-            end, whole = stop, piece.strips is not None and not piece.strips.partial
+            end, whole = stop, piece.strips is not None and piece.strips.rest is not None
             covered = left if left is None or not whole else left - left % piece.step
             if covered is not None:
                 done += covered
@@ -108,28 +104,20 @@ class _Writer:
                 end = builder.arith("addi", start, builder.arith("subi", extent, over))
             if covered is None or covered > 0:
                 _, inside = builder.loop(start, end, piece.step)
-                masked = covered is None or covered % piece.step != 0
-                self.nodes(piece.body, self.enter(piece, inside, stop if masked else None, place))
+                self.nodes(piece.body, self.enter(piece, inside, place))
             if left is not None and covered is not None:
                 start, left = end, left - covered
             elif whole:
                 start = builder.arith("maxsi", first, end)  # Lets analyses see the lower bound.
 
-    def enter(self, loop: Loop, inside: Builder, stop: Value | None, place: _Place) -> _Place:
+    def enter(self, loop: Loop, inside: Builder, place: _Place) -> _Place:
         variable = inside.anchor.block.arguments[0]
         place = place._replace(
             builder=inside, values={**place.values, loop.var: Linear.of(variable)}
         )
         if loop.strips is None or loop.strips.mode == "serial":
             return place
-        place = place._replace(strips=(*place.strips, loop))
-        if loop.strips.mode != "vector":
-            return place
-        if stop is None or not loop.strips.partial:
-            return place._replace(masks=(None, None))
-        left = inside.arith("subi", stop, variable)
-        mask = inside.value("vector.create_mask", [left], types.shaped("vector", (loop.step,), I1))
-        return place._replace(masks=(mask, inside.index(Linear.of(stop) - 1)))
+        return place._replace(strips=(*place.strips, loop))
 
     def cell(self, ref: Ref, place: _Place) -> tuple[Value, list[Value]]:
         """The buffer and indices of `ref`."""
@@ -256,29 +244,16 @@ class _StatementWriter:
         if not step.ref.is_contiguous_in(lanes.var):
             return self.lane_by_lane(step.ref, operands, lanes)
         buffer, indices = self.writer.cell(step.ref, self.place)
-        of = self.vector(step.ref.array.element)
-        mask = [lanes.mask] if lanes.mask and not step.ref.is_local_to(lanes.var) else []
         if step.kind == "load":
-            name, rest = ("maskedload", [*mask, builder.constant(0, of)]) if mask else ("load", [])
-            return [builder.value(f"vector.{name}", [buffer, *indices, *rest], of)]
-        if mask:
-            builder.op("vector.maskedstore", [buffer, *indices, *mask, *operands])
-        else:
-            builder.op("vector.store", [*operands, buffer, *indices])
+            return [builder.value("vector.load", [buffer, *indices], self.vector(step.ref.array.element))]
+        builder.op("vector.store", [*operands, buffer, *indices])
         return []
 
     def lane_by_lane(self, ref: Ref, stored: list[Value], lanes: _Lanes) -> list[Value]:
-        """Masked lanes repeat the last true one's cell, which is stored to last."""
-        builder, first, loaded = self.builder, self.place.values[lanes.var], []
-        for lane in reversed(range(lanes.width)):
-            at = (
-                Linear.of(builder.least([first + lane, lanes.last]))
-                if lanes.last and lane
-                else first + lane
-            )
-            buffer, indices = self.writer.cell(
-                ref, self.place._replace(values={**self.place.values, lanes.var: at})
-            )
+        builder, values, loaded = self.builder, self.place.values, []
+        for lane in range(lanes.width):
+            place = self.place._replace(values={**values, lanes.var: values[lanes.var] + lane})
+            buffer, indices = self.writer.cell(ref, place)
             if stored:
                 position = attributes.array([lane])
                 part = builder.value(
@@ -288,7 +263,7 @@ class _StatementWriter:
             else:
                 loaded.append(builder.load(buffer, indices))
         return (
-            [builder.value("vector.from_elements", loaded[::-1], self.vector(ref.array.element))]
+            [builder.value("vector.from_elements", loaded, self.vector(ref.array.element))]
             if loaded
             else []
         )

@@ -77,7 +77,7 @@ def tiled(loop: Loop, sizes: dict[Var, int], context: Context) -> Plan | None:
     for header in headers:
         if header.var in sizes:
             start = Var(header.var.origin)
-            strips = Strips(header.var, "serial", partial=True)
+            strips = Strips(header.var, "serial")
             tiles.append(replace(header, var=start, step=sizes[header.var], strips=strips))
             upper = (start.form + sizes[header.var], *header.upper)
             header = replace(header, lower=(start.form,), upper=upper)  # noqa: PLW2901
@@ -116,20 +116,21 @@ def _part(loop: Loop, lower: Sequence[Linear], upper: Sequence[Linear]) -> Loop:
 def in_lockstep(loop: Loop, widths: Sequence[int], mode: Mode, context: Context) -> Plan | None:
     """Run `widths[0]` iterations side by side, and what is left over with the next width.
 
-    The last width of a vector is masked. What unrolled strips leave runs as it did.
+    What the last leaves runs as it did. There are no masks: many CPUs lack them, and the others
+    take hundreds of cycles over a masked lane that lies in an unmapped page.
     """
     if not widths:
         return Plan((_part(loop, (), ()),))
     width, start = widths[0], Var(loop.var.origin)
-    partial = mode == "vector" and len(widths) == 1
-    rest = Plan(()) if partial else in_lockstep(loop, widths[1:], mode, context)
-    upper = (start.form + width, *(loop.upper if partial else ()))
-    lanes = Loop(loop.var, (start.form,), upper, (), is_lane=True)
-    parts = _common_part(loop.body, loop.var, start, width, partial)
+    rest = in_lockstep(loop, widths[1:], mode, context)
+    lanes = Loop(loop.var, (start.form,), (start.form + width,), (), is_lane=True)
+    parts = _common_part(loop.body, loop.var, start, width)
     if rest is None or parts is None:
         return None
     early, common, late = parts
-    strips = Strips(loop.var, mode, partial, *rest.nodes)  # type: ignore[arg-type]
+    (leftover,) = rest.nodes
+    assert isinstance(leftover, Loop)
+    strips = Strips(loop.var, mode, leftover)
     header = replace(loop, var=start, step=width, strips=strips)
     after = [
         *([lanes.holding(early)] if early else []),
@@ -149,7 +150,7 @@ def _sunk(node: Node, lanes: Loop) -> Node:
 
 
 def _common_part(
-    body: Sequence[Node], var: Var, start: Var, width: int, partial: bool
+    body: Sequence[Node], var: Var, start: Var, width: int
 ) -> tuple[Sequence[Node], Sequence[Node], Sequence[Node]] | None:
     """What each lane does alone first, what all do alike, and what each does alone last.
 
