@@ -20,6 +20,7 @@ from hoistery.ir.arrays import Array, Literals, dtype_of, shape_of
 from hoistery.ir.mirror import Block, Op, Value
 from hoistery.semantics.arithmetic import NotEvaluatedError, compute, require
 from hoistery.semantics.structure import Index, Permuted, Structured, Transfer, Window
+from hoistery.semantics.tensors import SCANS
 
 if TYPE_CHECKING:
     from hoistery.analysis.constants import ConstantExpressions, Expression
@@ -102,6 +103,8 @@ class Evaluator:
             self._transfer(op, described.transfer, values)
         elif op.name == "cf.assert":
             require(values[op.operands[0]].all())
+        elif op.name in SCANS:
+            self._scan(op, values)
         elif op.name == "memref.copy":
             source, target = (values[operand] for operand in op.operands)
             require(target.flags.writeable and not np.may_share_memory(source, target))
@@ -150,6 +153,15 @@ class Evaluator:
             steps = zip(op.attr("static_low"), operands[0].shape, [1] * len(shape), strict=True)
             _box(filled, steps, values)[...] = operands[0]
         return filled
+
+    def _scan(self, op: Op, values: dict[Value, Array]) -> None:
+        dimension, source = op.attr("dimension"), values[op.operands[0]]
+        require(op.attr("inclusive") and 1 < source.shape[dimension] <= _MAX_SEQUENTIAL_STEPS)
+        running = np.array(source)
+        rows = np.moveaxis(running, dimension, 0)
+        for k in range(1, len(rows)):
+            (rows[k],) = self._body(op.body, [rows[k - 1, ...], rows[k, ...]], values)
+        values.update(zip(op.results, (running, rows[-1, ...]), strict=True))
 
     def _as_index(self, held: Array) -> Array:
         if self._facts.options.index_bits == 64:

@@ -79,7 +79,9 @@ class Literals:
             native = ir.Attribute.parse(attribute.text, self._context)
         if isinstance(native, ir.IntegerAttr | ir.FloatAttr | ir.BoolAttr):
             native = ir.DenseElementsAttr.get_splat(self._tensor(of), native)
-        if isinstance(native, ir.DenseResourceElementsAttr):
+        if isinstance(native, ir.DenseElementsAttr):
+            held = self._dense(native, dtype, shape)
+        elif _is_resource(native):
             self._prefers_resources = True
             # How a resource packs narrower elements is up to whoever wrote it.
             whole_bytes = of.scalar.width in (0, 1, 8 * dtype.itemsize)
@@ -87,8 +89,6 @@ class Literals:
             if data is None or len(data) != prod(shape) * dtype.itemsize:
                 return None
             held = np.frombuffer(data, dtype).reshape(shape)
-        elif isinstance(native, ir.DenseElementsAttr):
-            held = self._dense(native, dtype, shape)
         else:
             return None
         return wrapped(held, of.scalar.width) if of.scalar.kind == "integer" else held
@@ -150,6 +150,16 @@ class Literals:
             if kind & ~_ALIGNED == wanted:
                 return data[at : at + size]
             at += size
+
+
+def _is_resource(native: Any) -> bool:
+    try:
+        ir.DenseResourceElementsAttr(
+            native
+        )  # The bindings do not give it that class by themselves.
+    except ValueError:
+        return False
+    return True
 
 
 def is_splat(array: Array) -> bool:

@@ -115,6 +115,12 @@ def selection(dimensions: int, chosen: Iterable[int]) -> Attribute:
     return literal(f"affine_map<({inputs}) -> ({outputs})>", value)
 
 
+def selections(dimensions: int, rows: Iterable[Iterable[int]]) -> Attribute:
+    """The `indexing_maps` of a linalg op whose subscripts are all plain loops."""
+    maps = [selection(dimensions, row) for row in rows]
+    return literal(f"[{', '.join(m.text for m in maps)}]", tuple(m.value for m in maps))
+
+
 def _quoted(text: str) -> str:
     plain = (chr(b) if 32 <= b < 127 and b not in b'"\\' else f"\\{b:02X}" for b in text.encode())
     return f'"{"".join(plain)}"'

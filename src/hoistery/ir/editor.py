@@ -265,11 +265,14 @@ class Editor:
         self._retouch(op)
         return op.results[-1]
 
-    def add_argument(self, block: Block, of: Type) -> Value:
-        """The caller gives every branch to the block the new operand."""
-        block.arguments.append(Value(of, block, len(block.arguments)))
+    def add_argument(self, block: Block, of: Type, index: int | None = None) -> Value:
+        """Last, or at `index`. The caller gives every branch to the block the new operand."""
+        argument = Value(of, block, len(block.arguments) if index is None else index)
+        for later in block.arguments[argument.index :]:
+            later.index += 1
+        block.arguments.insert(argument.index, argument)
         self._renew(block)
-        return block.arguments[-1]
+        return argument
 
     def remove(self, value: Value) -> None:
         """Take an unused result from its op, or an unused argument from its block."""

@@ -21,6 +21,7 @@ from hoistery.ir.types import Type, byte_size
 from hoistery.legality.speculation import known_safe_at
 from hoistery.semantics.description import OPEN, Kind, Safety
 from hoistery.semantics.structure import Opaque, Reinterpreted, Structured
+from hoistery.semantics.tensors import SCANS
 
 FORMS = ("auto", "util", "once", "none")
 _IREE = ("util.", "flow.", "stream.", "hal.", "iree_linalg_ext.", "iree_tensor_ext.")
@@ -154,6 +155,8 @@ class ConstantOracle:
             return value not in (described.loop.inits or user.operands)
         if user.name == "bufferization.to_buffer":
             return "read_only" in user.attributes
+        if user.name in SCANS:
+            return value not in user.operands[1:]
         is_into = user.name.startswith(("linalg.", "bufferization.materialize"))
         return not (is_into and value in user.operands[1:2])
 
@@ -184,7 +187,7 @@ class ConstantOracle:
 
     def form_for(self, value: Value, function: Op) -> str | None:
         """The kind of initializer that can compute `value` for `function`, if any can."""
-        of, form = value.type, self._form
+        of, form = value.type, self.form
         if form == "none" or function.name not in ("func.func", "util.func"):
             return None
         if function in self._called_specially or not of.is_static or of.kind == "vector":
@@ -196,7 +199,8 @@ class ConstantOracle:
         return "once" if has_bytes and of.layout == "identity" else None
 
     @cached_property
-    def _form(self) -> str:
+    def form(self) -> str:
+        """The kind of initializer that suits the program."""
         options, names = self.facts.options, self.facts.program.names
         if options.initializer != "auto":
             return options.initializer

@@ -15,6 +15,7 @@ from hoistery.ir.attributes import UNIT, Attribute
 from hoistery.ir.mirror import Op, Value
 from hoistery.legality.constants import ConstantOracle
 from hoistery.legality.verdict import No, Reason
+from hoistery.passes import constant_operands
 from hoistery.policy.constants import CostPolicy, HoistingPolicy, Outcome
 from hoistery.rewrite.builder import Builder
 from hoistery.rewrite.context import Context
@@ -27,13 +28,18 @@ _STAYS = "is computed in every call"
 def run(_module: Op, context: Context) -> None:
     oracle = ConstantOracle(context.facts)
     analysis = ConstantExpressions(context.facts, oracle)
+    policy_class = context.options.constant_policy or CostPolicy
+    adapts = policy_class.adapts_operands and context.options.level > 1
+    if adapts and constant_operands.split_bodies(context, analysis):
+        analysis = ConstantExpressions(context.facts, oracle)
     for op in analysis.may_trap:
         context.missed(op, _STAYS, No(Reason.CONDITIONAL, op, "this op may trap"))
-    if all(expression.is_root for expression in analysis.in_order):
-        return
-    policy = (context.options.constant_policy or CostPolicy)(analysis)
-    policy.run()
-    _Hoister(context, analysis, oracle).hoist(policy)
+    if not all(expression.is_root for expression in analysis.in_order):
+        policy = policy_class(analysis)
+        policy.run()
+        _Hoister(context, analysis, oracle).hoist(policy)
+    if adapts and context.options.fold_constants and oracle.form == "once":
+        constant_operands.lay_out_weights(context)
 
 
 class _Hoister:

@@ -46,6 +46,9 @@ _UPDATED = Decision.disable("it is updated in place, so a constant would have to
 class HoistingPolicy:
     """Hoists every leaf that has a legal escape."""
 
+    adapts_operands = False
+    """Whether the pass may also give linalg ops better constant operands, at level 2."""
+
     def __init__(self, analysis: ConstantExpressions) -> None:
         self.analysis = analysis
         self.oracle = analysis.oracle
@@ -145,6 +148,8 @@ class CostPolicy(HoistingPolicy):
     with it, are paid for at `constant_work_per_byte`, or else out of `constant_allowance`, which
     the whole program shares.
     """
+
+    adapts_operands = True
 
     def __init__(self, analysis: ConstantExpressions) -> None:
         super().__init__(analysis)

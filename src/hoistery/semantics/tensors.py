@@ -9,6 +9,7 @@ from hoistery.semantics.description import (
     PURE_IF_DEFINED,
     RESHAPE,
     TERMINATOR,
+    UNKNOWN,
     Describer,
     Description,
     Safety,
@@ -18,6 +19,7 @@ from hoistery.semantics.description import (
 )
 from hoistery.semantics.structure import Transfer, sizes_of
 
+SCANS = ("tm_tensor.scan", "iree_linalg_ext.scan")
 _HEAVY = pure(cost=HEAVY)
 
 
@@ -70,6 +72,9 @@ OPS: dict[str, Describer] = {
     "tensor.pad": lambda op: _checked_by_shapes(op) if len(op.operands) == 1 else HEAVY_IF_DEFINED,
     **table("tensor", "reshape gather scatter", HEAVY_IF_DEFINED),
     **table("tensor", "yield parallel_insert_slice", TERMINATOR),
+    **dict.fromkeys(SCANS, lambda op: _checked_by_shapes(op) if op.results else UNKNOWN),
+    "tm_tensor.yield": TERMINATOR,
+    "iree_linalg_ext.yield": TERMINATOR,
     **table("tosa", "const const_shape", pure(cost=0)),
     **table("tosa", "reshape identity", _metadata),
     **table(
