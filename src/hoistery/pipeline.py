@@ -49,6 +49,11 @@ PASSES: dict[str, Pass] = {
     "licm-unguarded": Pass(
         "As licm, but add no test inside a nest.", _built_in("licm", "run_without_guards")
     ),
+    "ranges": Pass("Fold what the ranges of integers decide.", _built_in("ranges")),
+    "split": Pass("Cut a loop so that its interior has no tests.", _built_in("split")),
+    "delinearize": Pass("Turn quotient and remainder into two loops.", _built_in("delinearize")),
+    "unswitch": Pass("Move an invariant branch around its loop.", _built_in("unswitch")),
+    "divide": Pass("Divide by an invariant with a multiplication.", _built_in("divide")),
     "fuse": Pass("Run neighbouring nests as one, and shrink temporaries.", _built_in("fuse")),
     "reorder": Pass("Arrange loop nests for registers, lanes and caches.", _built_in("reorder")),
     "promote": Pass("Keep in a value what a loop stores to one place.", _built_in("promote")),
@@ -69,6 +74,10 @@ _ORDER: tuple[tuple[str, int], ...] = (
     ("hoist-constants", 1),
     ("simplify", 1),  # Equal subscripts must be equal values.
     ("licm-unguarded", 2),  # Views and sizes leave the nests, and no test comes between loops.
+    ("split", 2),
+    ("delinearize", 2),  # After split, which settles a remainder that wraps only at the edges.
+    ("unswitch", 2),
+    ("ranges", 1),  # Clears away the branches that split has settled.
     ("forward-unguarded", 1),
     ("copies", 1),
     ("dse-unguarded", 1),  # After forward, which takes away the loads that keep stores alive.
@@ -80,6 +89,7 @@ _ORDER: tuple[tuple[str, int], ...] = (
     ("promote", 1),  # After licm, which takes its loads and addresses out of the way.
     ("forward", 1),  # Late, because guards and iter_args get in the way of reordering.
     ("dse", 1),
+    ("divide", 2),  # Late, because no other pass sees through it.
     ("copy-to-loops", 2),
     ("simplify", 1),  # Guards and builders leave duplicates.
 )

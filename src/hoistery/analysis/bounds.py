@@ -6,6 +6,7 @@ of its loop. Those are far too small to wrap, so it holds of the machine's integ
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
 from hoistery.domains.linear import ONE, ZERO, Linear, Product, Quotient
@@ -29,8 +30,11 @@ class Bounds:
     def known_nonnegative(self, form: Linear) -> bool:
         if not form.terms:
             return form.constant >= 0
-        self._steps = _STEPS
+        self._refill()
         return self._prove(form)
+
+    def _refill(self) -> None:
+        self._steps = _STEPS
 
     def _prove(self, form: Linear) -> bool:
         if not form.terms:
@@ -62,7 +66,7 @@ class Bounds:
         scaled = atom.dividend - (divisor - 1 if factor > 0 else 0)
         return self._prove(rest * divisor + scaled * factor + (divisor - 1))
 
-    def _bounds(self, atom: Any, *, below: bool) -> list[list[Linear]]:
+    def _bounds(self, atom: Any, *, below: bool) -> Iterable[list[Linear]]:
         """Lists of forms. In each list, at least one is a bound of `atom`."""
         if isinstance(atom, Value):
             return self._value_bounds(atom, below)

@@ -67,6 +67,17 @@ class Builder:
         number = attributes.number(PREDICATES.index(predicate), I64)
         return self.value("arith.cmpi", [left, right], types.like(left.type, I1), predicate=number)
 
+    def cast(self, value: Value, to: Type, *, signed: bool = True) -> Value:
+        """Between integer types and `index`, extending or truncating."""
+        source, target = value.type.scalar, to.scalar
+        if source is target:
+            return value
+        if INDEX in (source, target):
+            name = "index_cast" if signed else "index_castui"
+        else:
+            name = "trunci" if target.width < source.width else "extsi" if signed else "extui"
+        return self.value(f"arith.{name}", [value], to)
+
     def all_of(self, conditions: Iterable[Value]) -> Value:
         """A later condition may be poison where an earlier one is false."""
         terms = list(conditions) or [self.constant(1, I1)]
@@ -98,7 +109,7 @@ class Builder:
             )
         atom, factor = form.terms[-1]
         rest = Linear(0, form.terms[:-1])
-        term = self.index(atom)  # type: ignore[arg-type]
+        term = self.cast(self.index(atom), INDEX)  # type: ignore[arg-type]
         subtract = factor < 0 and bool(rest.terms)
         if (scale := -factor if subtract else factor) != 1:
             term = self.arith("muli", term, self.constant(scale))

@@ -1,0 +1,172 @@
+"""Pass `ranges`: fold what integer ranges and relations decide, and make divisions cheaper.
+
+Every fold replaces an op with what it gives at its own place, wherever that is not poison. So the
+folds do not depend on one another: all are decided first and then made, and no edit disturbs the
+facts while they are in use.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import partial
+from typing import NamedTuple
+
+from hoistery.analysis.cfg import FlowGraph
+from hoistery.analysis.choices import CLAMPS, REMAINDERS, TRANSFERS, choices
+from hoistery.analysis.expansion import Expansion
+from hoistery.analysis.relations import Relations
+from hoistery.domains import comparisons, transfer
+from hoistery.domains.ranges import IntRange
+from hoistery.ir import types
+from hoistery.ir.mirror import Op
+from hoistery.rewrite.context import Context
+from hoistery.rewrite.settling import inline, settle
+from hoistery.semantics import integers
+
+_UNSIGNED = {"divsi": "divui", "floordivsi": "divui", "ceildivsi": "ceildivui", "remsi": "remui"}
+_SUMS = ("arith.addi", "arith.subi", "index.add", "index.sub", "affine.apply")
+
+
+class _Fold(NamedTuple):
+    rule: str
+    message: str
+    make: Callable[[], object]
+
+
+def run(function: Op, context: Context) -> None:
+    if context.program.names.isdisjoint(_FOLDERS):
+        return
+    ops = [op for op in context.walk(function) if op.name in _FOLDERS]
+    folds = [(op, fold) for op in ops if (fold := _FOLDERS[op.name](op, context))]
+    cut: dict[Op, None] = {}
+    for op, fold in folds:
+        if not op.erased and context.apply(fold.rule, op, fold.message):
+            if op.successors:
+                cut[op.parent] = None
+            fold.make()
+    for region in (region for op in cut if not op.erased for region in op.regions if region):
+        reached = FlowGraph(region).rank
+        if unreachable := [block for block in region if block not in reached]:
+            context.editor.erase_blocks(unreachable)
+
+
+def _arithmetic(op: Op, context: Context) -> _Fold | None:
+    if op.result.type.kind not in ("integer", "index", "vector"):
+        return None
+    ranges, mnemonic = context.facts.ranges, integers.MNEMONICS[op.name]
+    if (number := ranges.of(op.result, op).value) is not None:
+        return _Fold("constant", "always has the same value", partial(_fix, op, number, context))
+    left, right = (ranges.of(operand, op) for operand in op.operands)
+    if (kept := _unchanged_operand(mnemonic, left, right)) is not None:
+        return _Fold("identity", "changes nothing", partial(_keep, op, kept, context))
+    # Against a constant, a relation can say more than a range only of a sum.
+    is_related = (left.modulus and right.modulus) or any(
+        operand.op and operand.op.name in _SUMS for operand in op.operands
+    )
+    chooses = mnemonic in ("cmpi", *CLAMPS, *REMAINDERS)
+    if chooses and is_related and (fold := _by_relations(op, context)):
+        return fold
+    return _cheaper(op, left, right, context) if mnemonic in transfer.DIVISIONS else None
+
+
+def _unchanged_operand(mnemonic: str, left: IntRange, right: IntRange) -> int | None:
+    """The position of the operand that the result always equals."""
+    if mnemonic in REMAINDERS:
+        is_natural = mnemonic == "remui" or (left.known_nonnegative and right.known_nonnegative)
+        return 0 if is_natural and left.umax < right.umin else None
+    for position, (kept, other) in enumerate(((left, right), (right, left))):
+        if mnemonic in CLAMPS:
+            predicate = mnemonic[3] + ("le" if mnemonic.startswith("min") else "ge")
+            if comparisons.decide(predicate, kept, other):
+                return position
+        elif mnemonic == "andi" and not other.modulus:
+            if ((1 << kept.umax.bit_length()) - 1) & ~other.umax == 0:
+                return position
+        elif mnemonic in ("ori", "xori") and other.value == 0:
+            return position
+    return None
+
+
+def _by_relations(op: Op, context: Context) -> _Fold | None:
+    expansion, relations = Expansion(context.facts), Relations(context.facts, op)
+    for pick, constraints in choices(op, expansion, context.facts):
+        if relations.all_nonnegative((*constraints, *expansion.conditions)):
+            make = partial(settle, op, pick, context)
+            if op.name in TRANSFERS:
+                return _Fold("in-bounds", "stays within its buffer", make)
+            return _Fold("relation", "is decided by the bounds and tests around it", make)
+    return None
+
+
+def _cheaper(op: Op, left: IntRange, right: IntRange, context: Context) -> _Fold | None:
+    mnemonic = integers.MNEMONICS[op.name]
+    if mnemonic in _UNSIGNED and not (left.known_nonnegative and right.known_nonnegative):
+        return None
+    unsigned = _UNSIGNED.get(mnemonic, mnemonic)
+    is_wide = left.width > 32 and op.result.type.is_integer and right.value is None
+    if is_wide and max(left.umax, right.umax) < 1 << 32:
+        return _Fold("narrow", "needs only 32 bits", partial(_narrow, op, unsigned, context))
+    if unsigned == mnemonic:
+        return None
+    make = partial(_transmute, op, f"arith.{unsigned}", context)
+    return _Fold("unsigned", "never sees a negative number", make)
+
+
+def _select(op: Op, context: Context) -> _Fold | None:
+    if (holds := context.facts.ranges.of(op.operands[0], op).value) is None:
+        return None
+    return _Fold("select", "always chooses alike", partial(_keep, op, 1 if holds else 2, context))
+
+
+def _branch(op: Op, context: Context) -> _Fold | None:
+    if (number := context.facts.ranges.of(op.operands[0], op).value) is None:
+        return None
+    if op.name == "scf.index_switch":
+        cases = op.attr("cases")
+        way = cases.index(number) + 1 if number in cases else 0
+    else:
+        way = 0 if number else 1
+    make = partial(_jump if op.successors else inline, op, way, context)
+    return _Fold("branch", "always goes the same way", make)
+
+
+def _assert(op: Op, context: Context) -> _Fold | None:
+    if not context.facts.ranges.of(op.operands[0], op).value:
+        return None
+    return _Fold("assert", "cannot fail", partial(context.discard, op))
+
+
+def _fix(op: Op, number: int, context: Context) -> None:
+    context.discard(op, [context.before(op).constant(number, op.result.type)])
+
+
+def _keep(op: Op, position: int, context: Context) -> None:
+    context.discard(op, [op.operands[position]])
+
+
+def _transmute(op: Op, name: str, context: Context) -> None:
+    context.editor.transmute(op, name, op.operands, {})
+
+
+def _narrow(op: Op, mnemonic: str, context: Context) -> None:
+    builder = context.before(op)
+    narrow = builder.arith(mnemonic, *(builder.cast(v, types.I32) for v in op.operands))
+    context.discard(op, [builder.cast(narrow, op.result.type, signed=False)])
+
+
+def _jump(op: Op, way: int, context: Context) -> None:
+    operands, editor = op.operand_groups()[1 + way], context.editor
+    with editor.as_one_change(op):
+        editor.set_successors(op, [op.successors[way]])
+        editor.transmute(op, "cf.br", operands, {})
+
+
+_FOLDED = ("cmpi", "andi", "ori", "xori", *CLAMPS, *transfer.DIVISIONS)
+_FOLDERS: dict[str, Callable[[Op, Context], _Fold | None]] = {
+    **{name: _arithmetic for name, twin in integers.MNEMONICS.items() if twin in _FOLDED},
+    **dict.fromkeys(("affine.if", "affine.min", "affine.max", "vector.create_mask"), _by_relations),
+    **dict.fromkeys(TRANSFERS, _by_relations),
+    **dict.fromkeys(("scf.if", "scf.index_switch", "cf.cond_br"), _branch),
+    "arith.select": _select,
+    "cf.assert": _assert,
+}

@@ -1,0 +1,104 @@
+"""Pass `unswitch`: a branch on an invariant condition goes around its loop, which is copied.
+
+The test now runs even where the loop would not have reached it, so it must not be poison. It pays
+if the branch holds an access or a loop, which other passes can then move, merge or reorder.
+"""
+
+from __future__ import annotations
+
+from collections import Counter
+from itertools import islice
+
+from hoistery.analysis.forms import values_in
+from hoistery.analysis.loops import trip_count
+from hoistery.analysis.poison import known_not_poison
+from hoistery.ir.mirror import Op, Value
+from hoistery.legality.verdict import No, Reason
+from hoistery.rewrite.context import Context
+from hoistery.rewrite.pieces import BORDER
+from hoistery.rewrite.settling import inline
+from hoistery.semantics.description import OPEN, Safety
+from hoistery.semantics.structure import Test
+
+_BRANCHES = ("scf.if", "affine.if")
+_MAX_OPS = 150
+_MAX_LEVELS = 8
+_MAX_COPIES = 3
+_SHORT_LOOP = 8
+_STAYS = "stays in the loop"
+
+
+def run(function: Op, context: Context) -> None:
+    if context.program.names.isdisjoint(_BRANCHES):
+        return
+    copies: Counter[Op] = Counter()
+    for first in [op for op in context.walk(function) if op.name in _BRANCHES]:
+        if not first.erased and (loop := _outermost(first, context)):
+            _unswitch_nest(loop, first, copies, context)
+
+
+def _unswitch_nest(loop: Op, first: Op, copies: Counter[Op], context: Context) -> None:
+    """Both copies are unswitched again, within one allowance."""
+    pending, nest = [(loop, first)], loop
+    for loop, branch in pending:
+        if copies[nest] == _MAX_COPIES or not context.grow(loop, len(loop.walk())):
+            context.missed(branch, _STAYS, No(Reason.OVER_BUDGET), loop)
+            return
+        if not context.apply("invariant", branch, "now chooses between two loops", loop):
+            return
+        copies[nest] += 1
+        for each in _unswitch(loop, branch, context):
+            inner = (op for op in context.walk(each) if op.name in _BRANCHES)
+            pending += islice(((each, op) for op in inner if _outermost(op, context) is each), 1)
+
+
+def _outermost(branch: Op, context: Context) -> Op | None:
+    facts = context.facts
+    described, found = facts.describe(branch), None
+    test = described.test
+    assert test is not None
+    needed = [test] if isinstance(test, Value) else [v for f in test.forms for v in values_in(f)]
+    for around in islice(branch.ancestors(), _MAX_LEVELS):
+        outer = facts.describe(around)
+        if outer.regions not in OPEN or not all(v.is_visible_at(around) for v in needed):
+            break
+        if outer.loop is None:
+            continue
+        body = list(islice(around.inside(), _MAX_OPS))
+        can_copy = all(facts.describe(op).copyable and not op.skipped for op in (around, *body))
+        if len(body) == _MAX_OPS or not can_copy or BORDER in around.attributes:
+            break
+        counts = [trip_count(counter, facts) for counter in outer.loop.counters] or [None]
+        if any(count is None or count >= _SHORT_LOOP for count in counts):
+            found = around
+    if found is None or described.safety is not Safety.ALWAYS or facts.on_accelerator(found):
+        return None
+    if isinstance(test, Value) and not facts.ranges.of(test, found).modulus:
+        return None
+    refusal = None
+    if not any(op.regions or facts.describe(op).effects for op in branch.inside()):
+        refusal = No(Reason.UNPROFITABLE)
+    elif not all(known_not_poison(value, facts, found) for value in needed):
+        refusal = No(Reason.CONDITIONAL, None, "its condition may be poison")
+    if refusal is not None:
+        context.missed(branch, _STAYS, refusal, found)
+        return None
+    return found
+
+
+def _unswitch(loop: Op, branch: Op, context: Context) -> list[Op]:
+    editor, builder, describe = context.editor, context.before(loop, branch), context.facts.describe
+    test: Value | Test | None = describe(branch).test
+    assert test is not None
+    around = builder.branch(builder.holds(test), [r.type for r in loop.results], otherwise=True)
+    for old, new in zip(loop.results, around.results, strict=True):
+        editor.replace_uses(old, new)
+    arms = builder.arm(around), builder.arm(around, 1)
+    versions = [loop, arms[1].clone(loop, {})]
+    editor.move_before(loop, arms[0].anchor)
+    for way, (arm, version) in enumerate(zip(arms, versions, strict=True)):
+        arm.yields(version.results)
+        for op in context.walk(version):
+            if op.name in _BRANCHES and not op.erased and describe(op).test == test:
+                inline(op, way, context)
+    return versions
