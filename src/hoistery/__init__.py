@@ -1,17 +1,48 @@
 """An optimiser for MLIR. The API is imported on first use, so that the command starts at once."""
 
 from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
+from hoistery.errors import (
+    HoisteryError,
+    InputError,
+    InternalError,
+    Position,
+    StaleHandleError,
+    UsageError,
+)
 from hoistery.options import Options
+from hoistery.version import VERSION
+
+__version__ = VERSION
+__all__ = [
+    "Access", "Analysis", "Context", "DependenceGraph", "Description", "Edge", "EdgeKind", "Effect",
+    "Extension", "HoisteryError", "HoistingPolicy", "InputError", "IntRange", "InternalError",
+    "Kind", "No", "Op", "Options", "Pass", "Position", "Reason", "Remark", "Resource", "Result",
+    "Safety", "StaleHandleError", "UsageError", "Value", "Yes", "analyze", "optimize", "plain",
+    "pure",
+]  # fmt: skip
+_HOMES = ("api", "library", "analysis.graph", "rewrite.context", "semantics.description", "legality.verdict", "pipeline")
+"""Modules in which each of the other names can be found."""
 
 if TYPE_CHECKING:
-    from hoistery.api import Result, optimize
+    from hoistery.analysis.accesses import Access
+    from hoistery.analysis.graph import DependenceGraph, Edge, EdgeKind
+    from hoistery.api import Result, analyze, optimize
+    from hoistery.domains.ranges import IntRange
+    from hoistery.extensions import Extension
+    from hoistery.ir.mirror import Op, Value
+    from hoistery.legality.verdict import No, Reason, Yes
+    from hoistery.library import Analysis
+    from hoistery.pipeline import Pass
+    from hoistery.policy.hoisting import HoistingPolicy
+    from hoistery.rewrite.context import Context
+    from hoistery.rewrite.remarks import Remark
+    from hoistery.semantics.description import Description, Effect, Kind, Resource, Safety, plain, pure
+else:
 
-__all__ = ["Options", "Result", "optimize"]
-
-
-def __getattr__(name: str) -> Any:
-    if name not in __all__:
-        raise AttributeError(f"module 'hoistery' has no attribute '{name}'")
-    return getattr(import_module("hoistery.api"), name)
+    def __getattr__(name: str) -> object:
+        if name not in __all__:
+            raise AttributeError(f"module 'hoistery' has no attribute '{name}'")
+        homes = (import_module(f"hoistery.{home}") for home in _HOMES)
+        return next(getattr(home, name) for home in homes if hasattr(home, name))

@@ -14,6 +14,8 @@ class Options:
     """1 keeps linalg ops whole and never duplicates a loop. 2 is everything, tuned for a CPU."""
     passes: tuple[str, ...] | None = None
     """Run these instead of the level's pipeline."""
+    hoisting_policy: Any = None
+    """A subclass of `hoistery.HoistingPolicy`, for `licm` and `promote` to use in its place."""
     edit_limit: int | None = _option(None, "Stop after this many edits, to bisect a fault.")
     guards: bool = _option(True, "Test at run time whether buffers overlap, where it helps.")
     assume_noalias_args: bool = _option(

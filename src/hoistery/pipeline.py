@@ -5,7 +5,7 @@ from __future__ import annotations
 import gc
 import sys
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from importlib import import_module
@@ -31,6 +31,8 @@ class Pass:
     run: Callable[[Op, Context], None]
     whole_module: bool = False
     """It is given the module once, instead of each function in turn."""
+    after: str | None = None
+    """For a user's pass: the default pipeline runs it after the last run of this one."""
 
 
 def _built_in(module: str, function: str = "run") -> Callable[[Op, Context], None]:
@@ -102,10 +104,20 @@ class Outcome:
     remarks: list[Remark] = field(default_factory=list)
 
 
-def pass_names(options: Options) -> tuple[str, ...]:
+def pass_names(options: Options, passes: Mapping[str, Pass] = PASSES) -> tuple[str, ...]:
     if options.passes is not None:
         return options.passes
-    return tuple(name for name, level in _ORDER if level <= options.level)
+    names = [name for name, level in _ORDER if level <= options.level]
+    for name, each in passes.items():
+        check_pass_names([each.after] if each.after else [], passes)
+        if each.after in names:
+            names.insert(len(names) - names[::-1].index(each.after), name)
+    return tuple(names)
+
+
+def check_pass_names(names: Iterable[str], passes: Mapping[str, Pass]) -> None:
+    if unknown := [name for name in names if name not in passes]:
+        raise UsageError(f"there is no pass '{unknown[0]}'; the passes are {', '.join(passes)}")
 
 
 def run(
@@ -123,9 +135,8 @@ def run(
     `on_pass` hears of each pass as it starts. `after_pass` sees the document up to date after each,
     which is slow, and after which a nest may be versioned a second time.
     """
-    names = pass_names(options)
-    if unknown := [name for name in names if name not in passes]:
-        raise UsageError(f"there is no pass '{unknown[0]}'; the passes are {', '.join(passes)}")
+    names = pass_names(options, passes)
+    check_pass_names(names, passes)
     if options.index_bits not in (32, 64):
         raise UsageError("the index type has 32 or 64 bits")
     if remarks:
@@ -146,6 +157,7 @@ def run(
                 if not function.erased:
                     affine.repair(function, context)
             commit(context.editor)
+            context.program.tables.spent = True
             outcome.remarks += context.journal.remarks if context.journal else []
             if after_pass:
                 after_pass(batch[0])

@@ -117,15 +117,14 @@ class _Program:
         return render(document, generic=True).decode() + comments
 
     def optimised(self, options: Options) -> tuple[str, list["Edit"]]:
-        from hoistery import pipeline
         from hoistery.ir.writing import render
 
         self.progress.step("optimising")
-        descriptions = self.reader.descriptions()
+        extension = self.reader.extension()
         with files.reproducer_on_fault(self.source):
             document = self.reader.read(self.source, self.name)
             document.remember_positions()
-            edits = list(pipeline.run(document, options, descriptions).edits)
+            edits = list(extension.run(document, options).edits)
             return render(document, generic=True).decode(), edits
 
 

@@ -46,10 +46,8 @@ def command(
     from hoistery.ir.program import Program
     from hoistery.report import arcs, dependences
 
-    with inspecting.opened(file, reader) as (document, descriptions, progress):
-        progress.step("finding dependences")
-        options = Options(assume_noalias_args=assume_noalias_args)
-        facts = Facts(Program(document), descriptions, options)
+    with inspecting.opened(file, reader, Options(assume_noalias_args=assume_noalias_args)) as job:
+        facts = job.facts()
         graphs = dependences.drawings(
             inspecting.chosen_functions(facts, functions),
             facts,

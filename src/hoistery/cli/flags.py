@@ -12,7 +12,7 @@ from hoistery.options import Options
 
 if TYPE_CHECKING:
     from hoistery.ir.document import Document
-    from hoistery.semantics.registry import Descriptions
+    from hoistery.extensions import Extension
 
 Callback = Callable[..., Any]
 Decorator = Callable[[Callback], Callback]
@@ -35,17 +35,18 @@ class Reader:
     declare: tuple[str, ...]
     allow_unregistered: bool
     via: str | None
+    load: tuple[str, ...] = ()
 
     def read(self, source: bytes, name: str) -> "Document":
         from hoistery.ir.reading import read
 
-        allowed = self.allow_unregistered or bool(self.declare)
+        allowed = self.allow_unregistered or bool(self.declare or self.load)
         return read(source, name, allow_unregistered=allowed, via=self.via)
 
-    def descriptions(self) -> "Descriptions":
-        from hoistery.semantics.declarations import load
+    def extension(self) -> "Extension":
+        from hoistery.extensions import gather
 
-        return load(self.declare)
+        return gather(self.load, self.declare)
 
 
 def reader_flags(callback: Callback) -> Callback:
@@ -57,6 +58,13 @@ def reader_flags(callback: Callback) -> Callback:
             metavar="FILE.toml",
             type=click.Path(),
             help="What your own ops do. May be repeated. Implies --allow-unregistered-dialect.",
+        ),
+        click.option(
+            "--load",
+            multiple=True,
+            metavar="FILE.py|NAME",
+            help="Add the ops, passes and policies of a Python file or an installed extension. "
+            "May be repeated. Implies --allow-unregistered-dialect.",
         ),
         mlir_opt_flag(
             "allow-unregistered-dialect",

@@ -16,7 +16,7 @@ from hoistery.options import Options
 
 if TYPE_CHECKING:
     from hoistery.ir.document import Document
-    from hoistery.semantics.registry import Descriptions
+    from hoistery.extensions import Extension
 
 _SPLIT_MARKER = b"// -----\n"
 
@@ -70,7 +70,6 @@ def command(
     print_ir_after: tuple[str, ...],
 ) -> None:
     """Optimise FILE, which is MLIR text or bytecode. Without FILE, read stdin."""
-    _check_pass_names([*(options.passes or ()), *(set(print_ir_after) - {"all"})])
     if split and bytecode:
         raise UsageError("bytecode holds one module; leave out --split-input-file")
     source, name = files.read_input(file)
@@ -101,7 +100,9 @@ class _Job:
     seconds: dict[str, float] = field(default_factory=lambda: defaultdict(float))
 
     def __post_init__(self) -> None:
-        self.descriptions: Descriptions = self.reader.descriptions()
+        self.extension: Extension = self.reader.extension()
+        shown = (name for name in self.print_ir_after if name != "all")
+        self.extension.check_pass_names([*(self.options.passes or ()), *shown])
 
     def optimise(self, source: bytes) -> bytes:
         from hoistery.ir.writing import render
@@ -118,7 +119,6 @@ class _Job:
                 )
 
     def _run_passes(self, document: "Document") -> None:
-        from hoistery import pipeline
         from hoistery.ir.writing import render
 
         def print_after(name: str) -> None:
@@ -128,10 +128,9 @@ class _Job:
                 click.echo(render(document, generic=self.generic), err=True, nl=False)
 
         self.progress.step("running the passes")
-        outcome = pipeline.run(
+        outcome = self.extension.run(
             document,
             self.options,
-            self.descriptions,
             on_pass=lambda name: self.progress.step(f"running the pass {name}"),
             after_pass=print_after if self.print_ir_after else None,
         )
@@ -160,13 +159,6 @@ def _each_chunk(job: _Job, source: bytes) -> list[bytes]:
     if failed:
         raise click.exceptions.Exit(1)
     return pieces[1:]
-
-
-def _check_pass_names(names: list[str]) -> None:
-    from hoistery.pipeline import PASSES
-
-    if unknown := sorted(set(names) - PASSES.keys()):
-        raise UsageError(f"there is no pass '{unknown[0]}'; the passes are {', '.join(PASSES)}")
 
 
 def _table(rows: Iterable[tuple[str, ...]]) -> str:

@@ -58,6 +58,7 @@ class Editor:
 
     def record(self, rule: str, op: Op, message: str) -> bool:
         """Ask before each edit. False means that the limit is reached, and nothing may change."""
+        self.program.tables.require_fresh()
         if self.exhausted:
             return False
         self.edits.append(Edit(self.pass_name, rule, message, self.program, op.source.location))

@@ -2,9 +2,11 @@
 
 import re
 from functools import cached_property
-from itertools import accumulate, islice
+from itertools import islice
 
 from hoistery.errors import Position
+from hoistery.ir.document import Document
+from hoistery.ir.lexical import is_bytecode
 from hoistery.ir.mirror import Op, Value
 from hoistery.ir.program import Program
 
@@ -13,19 +15,39 @@ _PARAMETER = re.compile(rb"(%[\w$.\-]+)\s*:")
 _RESULT = rb"%[\w$.\-]+(?:\s*:\s*\d+)?"
 _RESULTS = re.compile(rb"(?:" + _RESULT + rb"\s*,\s*)*+" + _RESULT + rb"\s*=\s*\Z")
 _LONGEST_RESULT_LIST = 400
-_LONGEST_EXCERPT = 400
+_LONGEST_EXCERPT = 200
+
+
+class Excerpts:
+    """The lines of a document's input. Bytecode has none."""
+
+    def __init__(self, document: Document) -> None:
+        self.text = b"" if is_bytecode(document.source) else document.source
+
+    @cached_property
+    def _starts(self) -> list[int]:
+        return [0, *(match.end() for match in re.finditer(b"\n", self.text)), len(self.text)]
+
+    def offset(self, position: Position) -> int | None:
+        if not self.text or not 0 < position.line < len(self._starts):
+            return None
+        return self._starts[position.line - 1] + position.column - 1
+
+    def line(self, position: Position) -> str:
+        """Cut short if it is long, and empty if there is no such line."""
+        if self.offset(position) is None:
+            return ""
+        start, end = self._starts[position.line - 1 : position.line + 1]
+        shown = self.text[start : min(end, start + _LONGEST_EXCERPT)].decode(errors="replace")
+        return shown.rstrip() + " ..." * (end - start > _LONGEST_EXCERPT + 2)
 
 
 class Names:
     def __init__(self, program: Program) -> None:
         self._program = program
         self._known: dict[Value, str] = {}
-        document = program.document
-        self._text = b"" if document.text is None else document.source
-
-    @cached_property
-    def _line_starts(self) -> list[int]:
-        return [0, *accumulate(len(line) + 1 for line in self._text.split(b"\n"))]
+        excerpts = Excerpts(program.document)
+        self._text, self._offset = excerpts.text, excerpts.offset
 
     def of(self, value: Value) -> str:
         """Such as `%a`, or words if the input has no name for it."""
@@ -38,23 +60,11 @@ class Names:
             self._known[value] = name
         return self._known[value]
 
-    def excerpt(self, position: Position) -> str:
-        """The start of a line of the input, or nothing if the input has no such line."""
-        if not self._text or not 0 < position.line < len(self._line_starts):
-            return ""
-        start, end = self._line_starts[position.line - 1 : position.line + 1]
-        line = self._text[start : min(end, start + _LONGEST_EXCERPT)]
-        return line.decode(errors="replace").rstrip()
-
-    def _offset(self, position: Position) -> int | None:
-        if not self._text or not 0 < position.line < len(self._line_starts):
-            return None
-        return self._line_starts[position.line - 1] + position.column - 1
-
     def _of_result(self, value: Value, op: Op) -> str | None:
-        if op.source.name != op.name or (end := self._offset(self._program.position(op))) is None:
+        position = self._program.position(op)
+        if op.source.name != op.name or (end := self._offset(position)) is None:
             return None
-        line = self._line_starts[self._program.position(op).line - 1]
+        line = end - position.column + 1
         match = _RESULTS.search(self._text, max(line, end - _LONGEST_RESULT_LIST), end)
         names = []
         for item in match[0].decode().rstrip("= \t").split(",") if match else ():

@@ -7,7 +7,7 @@ from typing import Any
 from iree.compiler import ir
 
 from hoistery.domains.affine import AffineMap
-from hoistery.errors import Position
+from hoistery.errors import Position, StaleHandleError
 from hoistery.ir import positions, types
 from hoistery.ir.attributes import Attribute
 from hoistery.ir.document import Document
@@ -23,6 +23,12 @@ class Tables:
     def __init__(self) -> None:
         self.types: dict[Any, Type] = {}
         self._attributes: dict[Any, Attribute] = {}
+        self.spent = False
+        """Set once native ops may have been destroyed, when a look at one could crash."""
+
+    def require_fresh(self) -> None:
+        if self.spent:
+            raise StaleHandleError("this op belongs to a run of the passes that has ended")
 
     def type_of(self, native: Any) -> Type:
         if (known := self.types.get(native)) is None:
@@ -35,6 +41,7 @@ class Tables:
         return known
 
     def attributes_of(self, native_op: Any) -> dict[str, Attribute]:
+        self.require_fresh()
         held, found = native_op.attributes, {}
         for name in held if len(held) else ():
             try:
@@ -46,6 +53,7 @@ class Tables:
     def indexing_maps_of(self, op: Op) -> tuple[AffineMap, ...] | None:
         from iree.compiler._mlir_libs._mlirDialectsLinalg import get_indexing_maps
 
+        self.require_fresh()
         if op.template is None:
             return None
         held = op.template.attributes
@@ -88,6 +96,7 @@ class Program:
 
     def position(self, op: Op) -> Position:
         """Where `op`, or the op that it derives from, stands in the input."""
+        self.tables.require_fresh()
         return self.position_of_location(op.source.location)
 
     def position_of_location(self, location: Any) -> Position:
@@ -100,6 +109,7 @@ class Program:
 
     def generic_text(self, op: Op) -> str:
         """An op of the input without its regions. Slow: for what `attributes` cannot show."""
+        self.tables.require_fresh()
         text: str = op.source.get_asm(
             print_generic_op_form=True,
             skip_regions=True,

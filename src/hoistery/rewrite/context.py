@@ -11,6 +11,7 @@ from hoistery.ir.mirror import Block, Op, Value
 from hoistery.ir.program import Program
 from hoistery.legality.verdict import No, Reason, Verdict
 from hoistery.options import Options
+from hoistery.policy.hoisting import HoistingPolicy
 from hoistery.rewrite.builder import Builder
 from hoistery.rewrite.remarks import Journal
 from hoistery.rewrite.versioning import Versions
@@ -33,6 +34,9 @@ class Context:
         self.constants: dict[tuple[Block, str], Op] = {}
         self._tops: dict[Block, Block] = {}
         self._growth: Counter[Op] = Counter()
+
+    def hoisting_policy(self) -> HoistingPolicy:
+        return (self.options.hoisting_policy or HoistingPolicy)(self.facts)
 
     def before(self, anchor: Op, origin: Op | None = None) -> Builder:
         return Builder(self, anchor, origin)

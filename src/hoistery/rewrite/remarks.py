@@ -1,13 +1,26 @@
-"""What the passes did and did not do, recorded from the verdicts that they acted on."""
+"""What the passes did and did not do, recorded from the verdicts that they acted on.
+
+A pass may run twice, and another may deal with what it left. So a refusal counts only if it is the
+last word of its pass on the op, and the op is still where it was.
+"""
 
 from __future__ import annotations
 
 from dataclasses import dataclass
+from math import prod
+from itertools import islice
+from typing import Any, NamedTuple
 
 from hoistery.analysis.facts import Facts
+from hoistery.analysis.loops import trip_count
 from hoistery.errors import Position
-from hoistery.ir.mirror import Op
-from hoistery.legality.verdict import No
+from hoistery.ir.mirror import Block, Op
+from hoistery.legality.verdict import No, Reason
+from hoistery.rewrite.hints import Hints
+
+_ASSUMED_TRIPS = 100
+_MOST_RUNS = 10**15
+_OPS_COSTED = 64
 
 
 @dataclass(frozen=True)
@@ -21,37 +34,148 @@ class Remark:
     op_name: str
     function: str
     loop: Position | None
+    loop_name: str = ""
+    cost: int = 0
+    """A rough count of the op's work in one call of its function, by which misses are sorted."""
+    origin: Position | None = None
+    """The place in another file that the op's own `loc(...)` names."""
     note: str = ""
     blocker: Position | None = None
     blocker_name: str = ""
+    hint: str = ""
+    """What the user could do about a miss."""
+    unknown_op: str = ""
+    """The name of the op that the hint asks to declare."""
+
+    @property
+    def is_routine(self) -> bool:
+        """Whether it only says that an op depends on its loop, as most ops do."""
+        return not self.applied and self.label == Reason.VARIES.label
+
+
+class _Miss(NamedTuple):
+    remark: Remark
+    run: int
+    loop_around: Op | None
+
+
+class _Surroundings(NamedTuple):
+    function: str
+    loop: Op | None
+    runs: int
 
 
 class Journal:
     def __init__(self, facts: Facts) -> None:
         self._facts = facts
-        self.remarks: list[Remark] = []
+        self._hints = Hints(facts)
+        self._applied: list[Remark] = []
+        self._misses: dict[tuple[Op, str], list[_Miss]] = {}
+        self._pass_name, self._run = "", 0
+        self._surroundings: dict[Block, _Surroundings] = {}
+        self._positions: dict[Op, Position] = {}
+
+    @property
+    def remarks(self) -> list[Remark]:
+        """The edits in order, and then the refusals that still stand. Copies of an op count once."""
+        standing = (
+            miss.remark
+            for (op, _), misses in self._misses.items()
+            for miss in misses
+            if not op.erased
+            and (not miss.loop_around or miss.loop_around.erased or miss.loop_around.contains(op))
+        )
+        return list(dict.fromkeys([*self._applied, *standing]))
 
     def applied(self, pass_name: str, rule: str, op: Op, message: str, loop: Op | None) -> None:
-        self.remarks.append(Remark(pass_name, True, rule, message, *self._about(op, loop)))
+        self._earlier_misses(pass_name, op).clear()
+        if not self._is_scaffolding(op):
+            self._applied.append(self._remark(pass_name, True, rule, message, op, loop))
 
     def missed(self, pass_name: str, op: Op, what: str, refusal: No, loop: Op | None) -> None:
-        program, blocker = self._facts.program, refusal.blocker
-        self.remarks.append(
-            Remark(
-                pass_name,
-                False,
-                refusal.reason.label,
-                what,
-                *self._about(op, loop),
-                refusal.detail or refusal.reason.value,
-                program.position(blocker) if blocker else None,
-                program.name_of(blocker) if blocker else "",
-            )
+        misses = self._earlier_misses(pass_name, op)
+        misses[:] = [miss for miss in misses if miss.run == self._run]
+        if refusal.reason is Reason.VARIES and self._is_scaffolding(op):
+            return
+        blocker, hint = refusal.blocker, self._hints.for_refusal(op, refusal)
+        remark = self._remark(
+            *(pass_name, False, refusal.reason.label, what, op, loop),
+            note=refusal.detail or refusal.reason.value,
+            blocker=self._position(blocker) if blocker else None,
+            blocker_name=self._facts.program.name_of(blocker) if blocker else "",
+            hint=hint.words,
+            unknown_op=hint.unknown_op,
+        )
+        misses.append(_Miss(remark, self._run, loop if loop and loop.contains(op) else None))
+
+    def _earlier_misses(self, pass_name: str, op: Op) -> list[_Miss]:
+        if pass_name != self._pass_name:
+            self._pass_name, self._run = pass_name, self._run + 1
+        return self._misses.setdefault((op, family(pass_name)), [])
+
+    def _is_scaffolding(self, op: Op) -> bool:
+        """Arithmetic that a pass made, which the user would look for in the input in vain."""
+        is_new = op.source.name != op.name
+        return is_new and not op.regions and not self._facts.describe(op).effects
+
+    def _remark(
+        self,
+        pass_name: str,
+        applied: bool,
+        label: str,
+        message: str,
+        op: Op,
+        loop: Op | None,
+        **more: Any,
+    ) -> Remark:
+        program, around = self._facts.program, self._around(op)
+        loop = loop or around.loop
+        return Remark(
+            *(pass_name, applied, label, message),
+            position=self._position(op),
+            op_name=program.name_of(op),
+            function=around.function or op.attr("sym_name", ""),
+            loop=self._position(loop) if loop else None,
+            loop_name=program.name_of(loop) if loop else "",
+            cost=min(around.runs * self._cost(op), _MOST_RUNS),
+            origin=None if label == Reason.VARIES.label else program.document.origin(op.source),
+            **more,
         )
 
-    def _about(self, op: Op, loop: Op | None) -> tuple[Position, str, str, Position | None]:
-        program = self._facts.program
-        names = (around.attr("sym_name") for around in op.ancestors())
-        function = next((name for name in names if name), "")
-        around = program.position(loop) if loop else None
-        return program.position(op), program.name_of(op), function, around
+    def _position(self, op: Op) -> Position:
+        if op not in self._positions:
+            self._positions[op] = self._facts.program.position(op)
+        return self._positions[op]
+
+    def _around(self, op: Op) -> _Surroundings:
+        """As they were when first asked for, so that costs are those of the input."""
+        if (block := getattr(op, "block", None)) is None:
+            return _Surroundings("", None, 1)
+        if block not in self._surroundings:
+            parent = block.parent
+            function, loop, runs = self._around(parent)
+            described = self._facts.describe(parent)
+            if described.regions != "module":
+                function = function or parent.attr("sym_name", "")
+            if described.loop:
+                loop, runs = parent, min(runs * self._trips(parent), _MOST_RUNS)
+            self._surroundings[block] = _Surroundings(function, loop, runs)
+        return self._surroundings[block]
+
+    def _trips(self, op: Op) -> int:
+        loop = self._facts.describe(op).loop
+        if loop is None:
+            return 1
+        counts = [trip_count(counter, self._facts) for counter in loop.counters] or [None]
+        return prod(_ASSUMED_TRIPS if count is None else count for count in counts)
+
+    def _cost(self, op: Op) -> int:
+        describe, own = self._facts.describe, self._around(op).runs or 1
+        inside = islice(op.inside(), _OPS_COSTED) if op.regions else ()
+        work = sum(describe(inner).cost * self._around(inner).runs // own for inner in inside)
+        return describe(op).cost + work
+
+
+def family(pass_name: str) -> str:
+    """The name under which the variants of one pass are known."""
+    return pass_name.removesuffix("-unguarded")

@@ -56,6 +56,10 @@ def parse(text: str, name: str = "<declarations>") -> Descriptions:
     return Descriptions(_declared(text.encode(), name))
 
 
+def is_op_name(name: str) -> bool:
+    return _NAME.fullmatch(name) is not None
+
+
 def _declared(source: bytes, name: str) -> dict[str, Describer]:
     file = toml.parse(source, name)
     version = file.get("version") or file.fail(f"the file must begin with 'version = {VERSION}'")
@@ -76,7 +80,7 @@ class _Declaration:
     """Checked as it is read. Called with an op, it describes that."""
 
     def __init__(self, name: str, entry: Entry) -> None:
-        if not _NAME.fullmatch(name):
+        if not is_op_name(name):
             entry.fail('expected a quoted name, as in [ops."acme.add"] or [ops."acme.*"]')
         entry.allow_only(_KEYS)
         self.name, self.entry = name, entry
