@@ -2,6 +2,7 @@
 // The lines below are inputs for `hoistery check`: sizes, scalars, and buffers that overlap.
 // ARGS: 1000 1 1000 0.5
 // ARGS: 0 1 0 0.5
+// ARGS: 1000 1@0+7 1000 0.5
 func.func @kernel(%a: memref<?xf32>, %out: memref<?xf32>, %n: index, %scale: f32) {
   %c0 = arith.constant 0 : index
   %c1 = arith.constant 1 : index

@@ -4,6 +4,10 @@ from __future__ import annotations
 
 from functools import cached_property
 
+from hoistery.analysis import matchers
+from hoistery.analysis.constants import ConstantExpressions
+from hoistery.legality.constants import ConstantOracle
+from hoistery.policy import constants
 from hoistery.analysis.accesses import Access
 from hoistery.analysis.aliases import Base
 from hoistery.analysis.facts import Facts
@@ -151,19 +155,34 @@ class Analysis:
         return self.facts.ranges.of(value, at)
 
     def known_nonzero(self, value: Value, at: Op | None = None) -> bool:
-        return self.range(value, at).known_nonzero
+        self._check(value, at or value)
+        return matchers.nonzero_unsigned(value, self.facts, at)
 
     def known_nonnegative(self, value: Value, at: Op | None = None) -> bool:
-        return self.range(value, at).known_nonnegative
+        self._check(value, at or value)
+        return matchers.nonnegative(value, self.facts, at)
 
     def known_not_minus_one(self, value: Value, at: Op | None = None) -> bool:
-        return self.range(value, at).known_not_minus_one
+        self._check(value, at or value)
+        return matchers.not_minus_one(value, self.facts, at)
 
     # Whole functions and modules
 
     def dependences(self, function: Op) -> DependenceGraph:
         self._check(function)
         return DependenceGraph(function, self.facts)
+
+    def constant_expressions(self) -> ConstantExpressions:
+        """Which values are the same in every call. Ask again after an edit."""
+        self._check(self.module)
+        return ConstantExpressions(self.facts, ConstantOracle(self.facts))
+
+    def constant_decisions(self) -> constants.HoistingPolicy:
+        """The policy of `hoist-constants` once it has run: ask it for a value's `decision`."""
+        chosen = self.facts.options.constant_policy or constants.CostPolicy
+        policy: constants.HoistingPolicy = chosen(self.constant_expressions())
+        policy.run()
+        return policy
 
     def _check(self, *handles: Op | Value) -> None:
         tables = self.facts.program.tables

@@ -212,3 +212,56 @@ def test_an_erased_op_is_refused():
     found.context.editor.erase(found.ops["r"])
     with pytest.raises(StaleHandleError):
         found.graph.edges_from(found.ops["r"])
+
+
+def vectors(edges):
+    return {f"{edge.kind.name} ({', '.join(map(str, edge.vector))})" for edge in edges}
+
+
+def affine_nest(read, write, inner="1 to 7"):
+    return Graph(
+        f"""affine.for %i = 1 to 7 {{ affine.for %j = {inner} {{
+          %v = affine.load %a[{read}] : memref<32x32xf32>
+          affine.store %v, %a[{write}] : memref<32x32xf32>
+        }} }}""",
+        "%a: memref<32x32xf32>",
+    ).graph.edges
+
+
+@pytest.mark.parametrize(
+    ("read", "write", "expected"),
+    [
+        ("%i - 1, %j + 1", "%i, %j", {"RAW (1, -1)"}),
+        ("%i, %j + 2", "%i, %j", {"WAR (0, 2)"}),
+        ("%i, %j + 6", "%i, %j", set()),
+        ("%i, %j * 2", "%i, %j * 4 + 1", set()),
+        ("%j, %i", "%i, %j", {"WAR (0, 0)", "WAR (<, >)", "RAW (<, >)"}),
+    ],
+)
+def test_vectors_of_affine_nests(read, write, expected):
+    assert vectors(affine_nest(read, write)) == expected
+
+
+def test_triangular_bounds_refute_an_edge():
+    assert not affine_nest("%j, %i", "%i, %j", "0 to affine_map<(i) -> (i)>(%i)")
+
+
+def test_a_subscript_from_memory_refutes_nothing():
+    body = "%k = memref.load %b[%i] : memref<8xindex>\n%m = arith.addi %k, %c1 : index\n"
+    found = Graph(
+        loop("i", body + load("r", "%k") + store("s", "%m")),
+        "%a: $M, %b: memref<8xindex> {llvm.noalias}",
+    )
+    assert vectors(found.graph.edges) == {"RAW (<)", "WAR (<)", "WAW (<)", "RAR (<)"}
+
+
+@pytest.mark.parametrize("kind", ["memref", "tensor"])
+def test_vectors_inside_linalg_ops(kind):
+    of = f"{kind}<?x?xf32>"
+    result = f"-> {of}" * (kind == "tensor")
+    found = Graph(
+        f"""linalg.matmul ins(%a, %b : {of}, {of}) outs(%c : {of}) {result}
+        linalg.add ins(%a, %c : {of}, {of}) outs(%c : {of}) {result}""",
+        f"%a: {of}, %b: {of}, %c: {of}",
+    )
+    assert vectors(found.graph.inner_edges) == {f"{k} (0, 0, <)" for k in ("RAW", "WAR", "WAW")}

@@ -16,6 +16,7 @@ class RandomNest:
         self.random = random.Random(seed)
         self.lines = [f"func.func @f(%a: {BUFFER}, %b: {BUFFER}, %x: f32, %p: i1) {{"]
         self.lines += [f"%c{k} = arith.constant {k} : index" for k in range(8)]
+        self.steps = {}
         self.body = self.block([])
         self.lines += ["return", "}"]
 
@@ -32,6 +33,7 @@ class RandomNest:
         choice = self.random.random() if depth < 3 else 1
         if choice < 0.3:
             step, line = self.random.choice((1, 1, 2)), len(self.lines) + 1
+            self.steps[line] = step
             self.emit(f"scf.for %i{line} = %c0 to %c{3 * step} step %c{step} {{")
             body = self.block([*loops, line], depth + 1)
             self.emit("}")
@@ -106,10 +108,18 @@ def test_the_graph_has_every_dependence_of_a_trace(batch):
         graph = DependenceGraph(ops_named(context, "func.func")[0], context.facts)
         every = graph.all_edges()
         must = {key_of(edge, context.program): edge.must for edge in every}
+        vectors = {key_of(edge, context.program): edge.vector for edge in every}
         for shift in (0, 1, 100):
-            for key, meet, *_ in nest.pairs(shift):
+            for key, meet, earlier, later in nest.pairs(shift):
                 assert key in must if meet else not must.get(key), (seed, key)
-                seen += meet
+                if meet:
+                    seen += 1
+                    loops = [loop for loop in earlier if loop in later]
+                    gaps = [(later[loop] - earlier[loop]) // nest.steps[loop] for loop in loops]
+                    for offset, gap in zip(vectors[key], gaps, strict=True):
+                        assert offset.distance in (None, gap), (seed, key)
+                        sign = "<" if gap > 0 else ">" if gap else "="
+                        assert sign in offset.direction.replace("*", sign), (seed, key)
         assert {key_of(edge, context.program) for edge in graph.edges} <= must.keys(), seed
         for edge in every:
             if edge.kind in CONFLICTS:

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 from hoistery.analysis.aliases import ANYTHING
 from hoistery.analysis.facts import Facts
 from hoistery.analysis.graph import EVERY_KIND, DependenceGraph, Edge, EdgeKind
+from hoistery.analysis.graph.edges import Offset
 from hoistery.errors import Position
 from hoistery.ir.mirror import Op, Value
 from hoistery.ir.names import Names
@@ -35,15 +36,23 @@ class Arrow(NamedTuple):
     target_operand: str
     must: bool
     carrier: Node | None
+    vector: tuple[Offset, ...]
+
+    @property
+    def is_inner(self) -> bool:
+        """Whether it links iterations of one linalg op."""
+        return self.carrier == self.source == self.target and bool(self.vector)
 
     @property
     def remark(self) -> str:
         """All but the kind and the two ends."""
         operands = dict.fromkeys((self.source_operand, self.target_operand))
         words = f"{'must' if self.must else 'may'}, on {' and '.join(operands)}"
-        if self.carrier:
+        if self.is_inner:
+            words += ", between its own iterations"
+        elif self.carrier:
             words += f", carried by {self.carrier.name} at line {self.carrier.position.line}"
-        return words
+        return f"{words}, ({', '.join(map(str, self.vector))})" if self.vector else words
 
 
 @dataclass(frozen=True)
@@ -86,13 +95,13 @@ def drawings(
         operands = operand(edge.source_operand, edge, 0), operand(edge.target_operand, edge, 1)
         ends = node(edge.source), node(edge.target)
         carrier = node(edge.carrier) if edge.carrier else None
-        return Arrow(edge.kind.name, *ends, *operands, edge.must, carrier)
+        return Arrow(edge.kind.name, *ends, *operands, edge.must, carrier, edge.vector)
 
     found = []
     for function in functions:
         graph = DependenceGraph(function, facts)
         edges = graph.all_edges() if every_pair else graph.edges
-        arrows = [arrow(edge) for edge in edges if edge.kind in kinds]
+        arrows = [arrow(edge) for edge in edges + graph.inner_edges if edge.kind in kinds]
         name = function.attr("sym_name") or program.name_of(function)
         found.append(Drawing(name, node(function).position, arrows, every_pair or graph.complete))
     return found
@@ -112,10 +121,13 @@ def as_text(graphs: list[Drawing]) -> str:
 
 def as_json(graphs: list[Drawing]) -> str:
     """One edge to a line."""
-    edges = (json.dumps(_record(arrow, graph)) for graph in graphs for arrow in graph.arrows)
+
+    def listed(inner: bool) -> str:
+        found = (_record(a, graph) for graph in graphs for a in graph.arrows if a.is_inner == inner)
+        return "[" + ",".join(f"\n{json.dumps(record)}" for record in found) + "\n]"
+
     complete = json.dumps(all(graph.complete for graph in graphs))
-    listed = ",\n".join(edges)
-    return f'{{"complete": {complete}, "edges": [\n{listed}\n]}}\n'
+    return f'{{"complete": {complete}, "edges": {listed(False)}, "inner_edges": {listed(True)}}}\n'
 
 
 def _record(arrow: Arrow, graph: Drawing) -> dict[str, Any]:
@@ -131,6 +143,8 @@ def _record(arrow: Arrow, graph: Drawing) -> dict[str, Any]:
         "to_operand": arrow.target_operand,
         "must": arrow.must,
         "loop_line": arrow.carrier and arrow.carrier.position.line,
+        "distance": [offset.distance for offset in arrow.vector],
+        "direction": [offset.direction for offset in arrow.vector],
         "function": graph.function,
     }
 
@@ -143,7 +157,7 @@ def as_dot(graphs: list[Drawing]) -> str:
             label = _quoted(f"{node.position.line}: {node.name}")
             lines.append(f"    n{node.identity} [label={label}];")
         for arrow in graph.arrows:
-            loop = f" (loop {arrow.carrier.position.line})" if arrow.carrier else ""
+            loop = f" ({', '.join(map(str, arrow.vector)) or 'carried'})" if arrow.carrier else ""
             attributes = {
                 "label": f"{arrow.kind} {arrow.target_operand}{loop}",
                 "tooltip": arrow.remark,

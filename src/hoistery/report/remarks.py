@@ -21,7 +21,7 @@ class Filter:
     lines: Collection[range] = ()
     missed_only: bool = False
     routine: bool = False
-    """Keep the remarks that an op varies with its loop. Asking for a line does so too."""
+    """Keep the routine remarks. Asking for a line does so too."""
 
     def keeps(self, remark: Remark) -> bool:
         if self.passes and family(remark.pass_name) not in map(family, self.passes):
@@ -30,12 +30,13 @@ class Filter:
             return False
         if self.missed_only and remark.applied:
             return False
+        is_asked_for = self.routine or not remark.is_routine or "simplify" in self.passes
         if not self.lines:
-            return self.routine or not remark.is_routine
+            return is_asked_for
         if any(remark.position.line in lines for lines in self.lines):
             return True
         in_loop = remark.loop and any(remark.loop.line in lines for lines in self.lines)
-        return bool(in_loop) and (self.routine or not remark.is_routine)
+        return bool(in_loop) and is_asked_for
 
 
 class Group(NamedTuple):
@@ -69,7 +70,7 @@ def _urgency(remark: Remark) -> tuple[bool, bool, int, Position]:
 
 def headline(remark: Remark) -> str:
     outcome = "applied" if remark.applied else "missed"
-    said = f"{remark.op_name}{':' if remark.applied else ''} {remark.message}"
+    said = f"{remark.op_name} {remark.message}"
     return f"{said} [{family(remark.pass_name)}, {outcome}: {remark.label}]"
 
 

@@ -59,13 +59,13 @@ def _suggestions(op: Op) -> Iterator[str]:
         yield "effects = ["
         for k in buffers:
             yield f'  {{ kind = "read", operand = {k} }}, {{ kind = "write", operand = {k} }},'
+        yield '  { kind = "read", resource = "state" },  # If it depends on what other ops set.'
         yield "]"
         yield "captures = false     # It keeps no buffer, and is done with them when it returns."
     elif op.results or op.regions or op.next is None:
         yield "effects = []         # It touches no memory and no other state."
     else:
-        yield '# "init" sets state from the operands alone; otherwise use "write", or "read".'
-        yield 'effects = [{ kind = "init", resource = "state" }]'
+        yield 'effects = [{ kind = "init", resource = "state" }]  # If its operands set that state.'
     if buffers and [result.type.kind for result in op.results] == ["memref"]:
         yield f'view = {{ operand = {buffers[0]}, cells = "within" }}'
     if op.regions:

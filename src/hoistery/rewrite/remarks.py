@@ -49,8 +49,8 @@ class Remark:
 
     @property
     def is_routine(self) -> bool:
-        """Whether it only says that an op depends on its loop, as most ops do."""
-        return not self.applied and self.label == Reason.VARIES.label
+        """Whether it only tells of tidying, or that an op varies with its loop, as most do."""
+        return self.pass_name == "simplify" or self.label == Reason.VARIES.label
 
 
 class _Miss(NamedTuple):
@@ -102,7 +102,7 @@ class Journal:
             *(pass_name, False, refusal.reason.label, what, op, loop),
             note=refusal.detail or refusal.reason.value,
             blocker=self._position(blocker) if blocker else None,
-            blocker_name=self._facts.program.name_of(blocker) if blocker else "",
+            blocker_name=self._name(blocker) if blocker else "",
             hint=hint.words,
             unknown_op=hint.unknown_op,
         )
@@ -133,14 +133,18 @@ class Journal:
         return Remark(
             *(pass_name, applied, label, message),
             position=self._position(op),
-            op_name=program.name_of(op),
+            op_name=self._name(op),
             function=around.function or op.attr("sym_name", ""),
             loop=self._position(loop) if loop else None,
-            loop_name=program.name_of(loop) if loop else "",
+            loop_name=self._name(loop) if loop else "",
             cost=min(around.runs * self._cost(op), _MOST_RUNS),
             origin=None if label == Reason.VARIES.label else program.document.origin(op.source),
             **more,
         )
+
+    def _name(self, op: Op) -> str:
+        """That of the op in the input which `op` is or derives from."""
+        return self._facts.program.document.op_name(op.source.name)
 
     def _position(self, op: Op) -> Position:
         if op not in self._positions:

@@ -23,6 +23,18 @@ CONFLICTS = (EdgeKind.RAW, EdgeKind.WAR, EdgeKind.WAW)
 EVERY_KIND = tuple(EdgeKind)
 
 
+class Offset(NamedTuple):
+    """How the source's iteration of one loop compares with the target's."""
+
+    direction: str
+    """`<` if it is earlier; or `=`, `>`, `<=`, `>=`, `<>`, or `*` for any."""
+    distance: int | None
+    """The target's iteration less the source's, if that is a constant."""
+
+    def __str__(self) -> str:
+        return self.direction if self.distance is None else str(self.distance)
+
+
 class Edge(NamedTuple):
     kind: EdgeKind
     source: Op
@@ -36,12 +48,16 @@ class Edge(NamedTuple):
     """The loop in a later iteration of which `target` runs. None within one iteration."""
     accesses: tuple[Access, Access] | None = None
     """None for an edge on a tensor."""
+    vector: tuple[Offset, ...] = ()
+    """For an edge on memory, an entry for each loop around both ends, outermost first."""
+
+
+def kind_of(wrote: bool, writes: bool) -> EdgeKind:
+    if wrote:
+        return EdgeKind.WAW if writes else EdgeKind.RAW
+    return EdgeKind.WAR if writes else EdgeKind.RAR
 
 
 def edge_of(earlier: Access, later: Access, must: bool, carrier: Op | None = None) -> Edge:
-    if earlier.modifies:
-        kind = EdgeKind.WAW if later.modifies else EdgeKind.RAW
-    else:
-        kind = EdgeKind.WAR if later.modifies else EdgeKind.RAR
-    operands = earlier.operand, later.operand
+    kind, operands = kind_of(earlier.modifies, later.modifies), (earlier.operand, later.operand)
     return Edge(kind, earlier.op, later.op, *operands, must, carrier, (earlier, later))

@@ -13,6 +13,7 @@ from hoistery.analysis.graph.order import Order
 from hoistery.analysis.graph.pairs import Pairs
 from hoistery.analysis.graph.sweep import Sweep
 from hoistery.analysis.graph.tensors import TensorFlow
+from hoistery.analysis.graph.vectors import Vectors
 from hoistery.errors import StaleHandleError, UsageError
 from hoistery.ir.mirror import Op, Value
 from hoistery.semantics.description import Kind
@@ -59,6 +60,12 @@ class DependenceGraph:
             or self._tensors.uses(op)
             or any(result.type.kind == "tensor" for result in op.results)
         ]
+
+    @cached_property
+    def inner_edges(self) -> list[Edge]:
+        """Conflicts between the iterations of single linalg ops, with a vector over their loops."""
+        vectors = Vectors(self._order, self._facts)
+        return list(dict.fromkeys(edge for op in self.ops for edge in vectors.inside(op)))
 
     def all_edges(self) -> list[Edge]:
         """Direct or not. Quadratic."""
@@ -135,6 +142,7 @@ class DependenceGraph:
         return may_overlap(whole, access, self._facts)
 
     def _parts(self, op: Op) -> list[Op]:
+        self._facts.program.tables.require_fresh()
         if op.erased:
             raise StaleHandleError(f"this '{op.name}' has been erased")
         if not self.function.contains(op):
@@ -160,4 +168,5 @@ class DependenceGraph:
     def _sorted(self, edges: list[Edge]) -> list[Edge]:
         number = self._order.number
         distinct = {(*edge[:5], edge.carrier): edge for edge in edges}
-        return sorted(distinct.values(), key=lambda e: (number[e.target], number[e.source]))
+        kept = filter(None, map(Vectors(self._order, self._facts).refined, distinct.values()))
+        return sorted(kept, key=lambda e: (number[e.target], number[e.source]))
