@@ -22,7 +22,15 @@ __all__ = [
     "Safety", "StaleHandleError", "UsageError", "Value", "Yes", "analyze", "optimize", "plain",
     "pure",
 ]  # fmt: skip
-_HOMES = ("api", "library", "analysis.graph", "rewrite.context", "semantics.description", "legality.verdict", "pipeline")
+_HOMES = (
+    "api",
+    "library",
+    "analysis.graph",
+    "rewrite.context",
+    "semantics.description",
+    "legality.verdict",
+    "pipeline",
+)
 """Modules in which each of the other names can be found."""
 
 if TYPE_CHECKING:
@@ -38,7 +46,15 @@ if TYPE_CHECKING:
     from hoistery.policy.hoisting import HoistingPolicy
     from hoistery.rewrite.context import Context
     from hoistery.rewrite.remarks import Remark
-    from hoistery.semantics.description import Description, Effect, Kind, Resource, Safety, plain, pure
+    from hoistery.semantics.description import (
+        Description,
+        Effect,
+        Kind,
+        Resource,
+        Safety,
+        plain,
+        pure,
+    )
 else:
 
     def __getattr__(name: str) -> object:

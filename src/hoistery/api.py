@@ -47,8 +47,7 @@ class Result:
         """A new module of the library, and in the context, that the input was a module of."""
         if isinstance(self._source, str | bytes | os.PathLike):
             raise UsageError("the input was not a module; parse Result.text with your bindings")
-        text = render(self._document, generic=True, debuginfo=True).decode()
-        return foreign.parse_like(self._source, text)
+        return foreign.converted(self._document, self._source)
 
     def explain(self) -> str:
         """What `hoistery explain` prints."""

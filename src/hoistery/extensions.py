@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 import runpy
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from typing import Any
 import traceback
-from pathlib import Path
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field, replace
 from os import PathLike, fspath
+from pathlib import Path
+from typing import Any
 
 from hoistery import pipeline
-from hoistery.errors import HoisteryError, InternalError, InputError, Position, UsageError
+from hoistery.errors import HoisteryError, InputError, InternalError, Position, UsageError
 from hoistery.ir.document import Document
 from hoistery.options import Options
 from hoistery.pipeline import PASSES, Outcome, Pass
@@ -129,7 +129,9 @@ def _answerable(extension: Extension) -> Extension:
         name: _blaming(each) if callable(each) else each
         for name, each in extension.descriptions.items()
     }
-    passes = {name: replace(each, run=_blaming(each.run)) for name, each in extension.passes.items()}
+    passes = {
+        name: replace(each, run=_blaming(each.run)) for name, each in extension.passes.items()
+    }
     return Extension(descriptions, passes, extension.options)
 
 

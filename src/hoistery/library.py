@@ -5,11 +5,9 @@ from __future__ import annotations
 from functools import cached_property
 
 from hoistery.analysis import matchers
-from hoistery.analysis.constants import ConstantExpressions
-from hoistery.legality.constants import ConstantOracle
-from hoistery.policy import constants
 from hoistery.analysis.accesses import Access
 from hoistery.analysis.aliases import Base
+from hoistery.analysis.constants import ConstantExpressions
 from hoistery.analysis.facts import Facts
 from hoistery.analysis.graph import DependenceGraph
 from hoistery.analysis.loops import trip_count
@@ -19,8 +17,10 @@ from hoistery.errors import Position, StaleHandleError, UsageError
 from hoistery.ir.mirror import Op, Value
 from hoistery.ir.names import Names
 from hoistery.legality import asking
+from hoistery.legality.constants import ConstantOracle
 from hoistery.legality.speculation import known_safe_at
 from hoistery.legality.verdict import Verdict
+from hoistery.policy import constants
 from hoistery.semantics.description import Description
 
 
@@ -62,7 +62,9 @@ class Analysis:
     def trip_count(self, loop: Op) -> int | None:
         """If it is a loop with one counter, and that is a constant."""
         held = self.describe(loop).loop
-        return trip_count(held.counters[0], self.facts) if held and len(held.counters) == 1 else None
+        return (
+            trip_count(held.counters[0], self.facts) if held and len(held.counters) == 1 else None
+        )
 
     def position(self, op: Op) -> Position:
         self._check(op)
@@ -193,5 +195,7 @@ class Analysis:
             op = handle if isinstance(handle, Op) else handle.op or handle.block.parent
             if op.erased:
                 raise StaleHandleError(f"this '{op.name}' has been erased")
-            if op is not self.module and (not hasattr(op, "block") or op.block.tables is not tables):
+            if op is not self.module and (
+                not hasattr(op, "block") or op.block.tables is not tables
+            ):
                 raise StaleHandleError(f"this '{op.name}' belongs to another program")

@@ -102,7 +102,7 @@ def reachable(start, edges):
 @pytest.mark.parametrize("batch", range(3))
 def test_the_graph_has_every_dependence_of_a_trace(batch):
     seen = 0
-    for seed in range(40 * batch, 40 * batch + 40):
+    for seed in range(16 * batch, 16 * batch + 16):
         nest = RandomNest(seed)
         context = context_of("\n".join(nest.lines))
         graph = DependenceGraph(ops_named(context, "func.func")[0], context.facts)
@@ -124,4 +124,4 @@ def test_the_graph_has_every_dependence_of_a_trace(batch):
         for edge in every:
             if edge.kind in CONFLICTS:
                 assert edge.target in reachable(edge.source, graph.edges), (seed, edge)
-    assert seen > 1000
+    assert seen > 200

@@ -41,9 +41,7 @@ def command(
     reader: flags.Reader,
 ) -> None:
     """Show the dependences between the ops of FILE, on buffers, tensors and other state."""
-    from hoistery.analysis.facts import Facts
     from hoistery.analysis.graph import EdgeKind
-    from hoistery.ir.program import Program
     from hoistery.report import arcs, dependences
 
     with inspecting.opened(file, reader, Options(assume_noalias_args=assume_noalias_args)) as job:

@@ -48,7 +48,9 @@ def _line_ranges(_: click.Context, _flag: click.Parameter, typed: tuple[str, ...
     help="Only the ops and loops on these lines. May be repeated.",
 )
 @click.option("--missed", is_flag=True, help="Only what was not done.")
-@click.option("--all", "routine", is_flag=True, help="Also tidying, and ops that vary with their loop.")
+@click.option(
+    "--all", "routine", is_flag=True, help="Also tidying, and ops that vary with their loop."
+)
 @flags.optimiser_flags
 @flags.reader_flags
 def command(

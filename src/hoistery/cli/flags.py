@@ -11,8 +11,8 @@ import click
 from hoistery.options import Options
 
 if TYPE_CHECKING:
-    from hoistery.ir.document import Document
     from hoistery.extensions import Extension
+    from hoistery.ir.document import Document
 
 Callback = Callable[..., Any]
 Decorator = Callable[[Callback], Callback]

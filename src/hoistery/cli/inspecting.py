@@ -14,9 +14,9 @@ from hoistery.options import Options
 
 if TYPE_CHECKING:
     from hoistery.analysis.facts import Facts
+    from hoistery.extensions import Extension
     from hoistery.ir.document import Document
     from hoistery.ir.mirror import Op
-    from hoistery.extensions import Extension
     from hoistery.rewrite.remarks import Remark
 
 _MOST_NAMES_LISTED = 10
@@ -51,7 +51,9 @@ class Job:
         def on_pass(name: str) -> None:
             self.progress.step(f"running {name}")
 
-        return self.extension.run(self.document, self.options, remarks=True, on_pass=on_pass).remarks
+        return self.extension.run(
+            self.document, self.options, remarks=True, on_pass=on_pass
+        ).remarks
 
 
 @contextlib.contextmanager

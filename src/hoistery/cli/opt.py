@@ -15,8 +15,8 @@ from hoistery.errors import InputError, UsageError
 from hoistery.options import Options
 
 if TYPE_CHECKING:
-    from hoistery.ir.document import Document
     from hoistery.extensions import Extension
+    from hoistery.ir.document import Document
 
 _SPLIT_MARKER = b"// -----\n"
 

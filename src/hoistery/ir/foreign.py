@@ -8,6 +8,8 @@ import sys
 from typing import Any
 
 from hoistery.errors import UsageError
+from hoistery.ir.document import Document
+from hoistery.ir.writing import render
 
 
 def generic_text(module: Any) -> str:
@@ -20,12 +22,16 @@ def generic_text(module: Any) -> str:
     raise UsageError(f"expected MLIR text, a path or a module, not {type(module).__name__}")
 
 
-def parse_like(original: Any, text: str) -> Any:
-    """`text` as a module of the library, and in the context, that `original` belongs to."""
+def converted(document: Document, original: Any) -> Any:
+    """`document` as a module of the library, and in the context, that `original` belongs to."""
+    # xDSL cannot read the aliases that MLIR prints for locations.
+    text = render(document, generic=True, debuginfo=not _is_xdsl(original)).decode()
     try:
         if _is_xdsl(original):
             return _xdsl_module(text)
-        bindings = sys.modules[type(original.context).__module__.partition("._mlir_libs")[0] + ".ir"]
+        bindings = sys.modules[
+            type(original.context).__module__.partition("._mlir_libs")[0] + ".ir"
+        ]
         return bindings.Module.parse(text, context=original.context)
     except Exception as error:
         raise UsageError(f"the library of the input cannot read the result: {error}") from error

@@ -22,7 +22,7 @@ from hoistery.ir.mirror import Op, Value
 from hoistery.legality import inits, overlap
 from hoistery.legality.speculation import known_safe_at
 from hoistery.legality.verdict import YES, No, Reason, Verdict
-from hoistery.semantics.description import Kind, Safety
+from hoistery.semantics.description import ANYTHING, Kind, Safety
 
 
 class Move(NamedTuple):
@@ -95,6 +95,10 @@ def _is_self_evident(op: Op, facts: Facts) -> bool:
         if facts.describe(inner).safety is not Safety.ALWAYS or facts.describe(inner).loop
         for operand in inner.operands
     )
+
+
+def why_pinned(op: Op, facts: Facts) -> No:
+    return No(Reason.UNKNOWN_OP if facts.describe(op).effects == ANYTHING else Reason.PINNED, op)
 
 
 def may_move_at_all(op: Op, facts: Facts) -> Verdict:

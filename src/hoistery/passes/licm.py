@@ -16,7 +16,6 @@ from hoistery.ir.mirror import Op, Value
 from hoistery.legality import inits, motion
 from hoistery.legality.motion import Move
 from hoistery.legality.verdict import YES, No, Reason, Verdict
-from hoistery.policy.hoisting import HoistingPolicy
 from hoistery.rewrite import lifting
 from hoistery.rewrite.builder import has_zero
 from hoistery.rewrite.carrying import wrap_in_run_test
@@ -39,12 +38,16 @@ def run_without_guards(function: Op, context: Context) -> None:
 class _Hoister:
     def __init__(self, context: Context, *, may_test: bool) -> None:
         self.context, self.facts, self.may_test = context, context.facts, may_test
-        self.policy = HoistingPolicy(context.facts)
+        self.policy = context.hoisting_policy()
         self.tested: set[Level] = set()
 
     def consider(self, op: Op, nest: Nest) -> None:
         facts, levels, described = self.facts, nest.levels, self.facts.describe(op)
-        if described.pinned or (depth := self._outermost(op, nest)) is None:
+        if described.pinned:
+            if self.context.journal and op.next and self._outermost(op, nest) is not None:
+                self.context.missed(op, _STAYS, motion.why_pinned(op, facts), levels[-1].op)
+            return
+        if (depth := self._outermost(op, nest)) is None:
             return
         has_more = described.effects or described.may_stop or op.regions
         if not has_more and described.safety is Safety.ALWAYS and self.policy.is_cheap(op):

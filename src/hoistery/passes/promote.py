@@ -24,7 +24,7 @@ _MAX_PER_LOOP = 64
 
 
 def run(function: Op, context: Context) -> None:
-    policy = HoistingPolicy(context.facts)
+    policy = context.hoisting_policy()
     for loop in context.walk(function):
         if loop.name not in carrying.LOOPS or loop.erased:
             continue

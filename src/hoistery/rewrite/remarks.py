@@ -7,8 +7,8 @@ last word of its pass on the op, and the op is still where it was.
 from __future__ import annotations
 
 from dataclasses import dataclass
-from math import prod
 from itertools import islice
+from math import prod
 from typing import Any, NamedTuple
 
 from hoistery.analysis.facts import Facts
@@ -77,7 +77,7 @@ class Journal:
 
     @property
     def remarks(self) -> list[Remark]:
-        """The edits in order, and then the refusals that still stand. Copies of an op count once."""
+        """The edits in order, then the refusals that still stand. Copies of an op count once."""
         standing = (
             miss.remark
             for (op, _), misses in self._misses.items()

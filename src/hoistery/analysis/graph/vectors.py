@@ -77,10 +77,13 @@ class Vectors:
             if operand.type.kind in ("memref", "tensor"):
                 view = self._facts.views.of(operand)
                 sizes = dict(zip(held.selection, view.sizes, strict=True)) | sizes
-                cell, is_output = view.window(held.apply(variables)), index >= len(structured.inputs)
-                array = cell.frame if operand.type.kind == "memref" else index
+                cell, is_output = (
+                    view.window(held.apply(variables)),
+                    index >= len(structured.inputs),
+                )
+                space = cell.frame if operand.type.kind == "memref" else index
                 modes = [False] * bool(op.body.arguments[index].users) + [True] * is_output
-                uses += [(operand, array, cell, writes) for writes in modes]
+                uses += [(operand, space, cell, writes) for writes in modes]
         loops = tuple(
             nests.Loop(var, (ZERO,), (sizes[dim],) if dim in sizes else (), ())
             for dim, var in enumerate(variables)
@@ -88,8 +91,9 @@ class Vectors:
         for (a, first, x, wrote), (b, second, y, writes) in product(uses, repeat=2):
             if first == second and (wrote or writes) and loops and x.frame.distinct_cells:
                 array = Array(None, INDEX, ())
-                sites = (_site(op, Ref(array, cell.origin), loops, ()) for cell in (x, y))
-                if vector := _compare(Meeting(*sites), variables, len(variables), self._uneven):
+                early, late = (_site(op, Ref(array, cell.origin), loops, ()) for cell in (x, y))
+                meeting = Meeting(early, late)
+                if vector := _compare(meeting, variables, len(variables), self._uneven):
                     yield Edge(kind_of(wrote, writes), op, op, a, b, False, op, None, tuple(vector))
 
     def _holds_frame(self, cycles: list[Cycle], footprint: Footprint) -> bool:
