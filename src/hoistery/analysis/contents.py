@@ -8,17 +8,18 @@ branch leaves one on the same cells.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Iterable, Iterator
+from collections.abc import Callable, Container, Hashable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from hoistery.analysis import bulk
 from hoistery.analysis.accesses import Access
+from hoistery.analysis.aliases import Base
 from hoistery.analysis.cfg import FlowGraph
 from hoistery.analysis.facts import Facts
 from hoistery.analysis.loops import is_fixed_at
-from hoistery.analysis.memory_state import Claim, MemoryState, is_packed, transfer_key
-from hoistery.domains.footprint import Footprint, cells_key, known_to_cover
+from hoistery.analysis.memory_state import Claim, MemoryState, is_packed
+from hoistery.domains.footprint import Footprint, known_to_cover
 from hoistery.domains.footprint_parts import position_in
 from hoistery.ir.mirror import Block, Op, Value
 from hoistery.ir.types import Type
@@ -71,7 +72,9 @@ class Found(NamedTuple):
 
 
 class Contents:
-    def __init__(self, facts: Facts, visit: Visitor) -> None:
+    def __init__(self, facts: Facts, visit: Visitor, bases: Container[Base]) -> None:
+        """Only the contents of `bases` are followed."""
+        self._bases = bases
         self._facts = facts
         self._visit = visit
         self.state: MemoryState[Content] = MemoryState(facts)
@@ -93,7 +96,7 @@ class Contents:
             if position is None or not self.state.holds(unchanged):
                 return
             cells, through = unchanged.cells.window(*position), (*through, copy, unchanged)
-            key = cells_key(cells)
+            key = self.state.key(cells)
 
     def walk(self, op: Op) -> None:
         """Go through the regions of a function, or of an op of which nothing is known."""
@@ -158,10 +161,13 @@ class Contents:
     def _transfer(self, op: Op) -> None:
         (access,), transfer = self._facts.effects.own(op), self._facts.describe(op).transfer
         cells = access.footprint
-        if cells is None or transfer is None or (cells.axes and not cells.frame.distinct_cells):
+        is_followed = access.base in self._bases
+        if not (is_followed and cells and transfer) or (
+            cells.axes and not cells.frame.distinct_cells
+        ):
             self._clobber([op])
             return
-        key = transfer_key(op, transfer, cells, self._facts)
+        key = self.state.key(cells, op)
         if self._visit(access, key):
             return
         if transfer.stored is not None:
@@ -172,11 +178,13 @@ class Contents:
 
     def _bulk(self, op: Op) -> bool:
         facts, state = self._facts, self.state
-        fill, copy = bulk.filled(op, facts), bulk.copied(op, facts)
         accesses = facts.effects.own(op)
-        if not (fill or copy) or not accesses or (cells := accesses[-1].footprint) is None:
+        if not any(access.base in self._bases for access in accesses):
             return False
-        read, write, key = accesses[0], accesses[-1], cells_key(cells)
+        fill, copy = bulk.filled(op, facts), bulk.copied(op, facts)
+        if not (fill or copy) or (cells := accesses[-1].footprint) is None:
+            return False
+        read, write, key = accesses[0], accesses[-1], state.key(cells)
         previous, after = op.previous, op.next
         if self._visit(write, key):
             made = after and after.previous
@@ -199,7 +207,7 @@ class Contents:
             self._branch(op)
         else:
             self._clobber([op])
-            for region in op.regions:
+            for region in op.regions if self._facts.effects.inside(op).by_op else ():
                 mark = state.mark()
                 self._region(region)
                 state.rewind(mark)

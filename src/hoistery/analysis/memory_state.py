@@ -21,7 +21,6 @@ from hoistery.domains.footprint_index import FootprintIndex
 from hoistery.ir.mirror import Op
 from hoistery.ir.types import Type
 from hoistery.semantics.description import Kind
-from hoistery.semantics.structure import Transfer
 
 Note = TypeVar("Note")
 _MAX_NEAR = 16
@@ -53,15 +52,6 @@ def is_packed(moved: Type) -> bool:
     )
 
 
-def transfer_key(op: Op, transfer: Transfer, cells: Footprint, facts: Facts) -> Hashable:
-    """Equal for two transfers that move the same cells, in the same order."""
-    moved = (transfer.stored or op.result).type
-    if transfer.is_whole:
-        return (cells, moved) if is_packed(moved) else cells_key(cells)
-    limits = facts.views.of(transfer.buffer) if transfer.clipped else None
-    return cells, moved, transfer.mask, tuple(transfer.clipped), limits
-
-
 class MemoryState(Generic[Note]):
     def __init__(self, facts: Facts) -> None:
         self._facts = facts
@@ -71,6 +61,18 @@ class MemoryState(Generic[Note]):
         self._noted: dict[Hashable, _Noted | None] = {}
         self._log: list[Claim[Note] | tuple[Hashable, _Noted | None]] = []
         self._clock = 0
+        self._keys: dict[Footprint, Hashable] = {}
+
+    def key(self, cells: Footprint, op: Op | None = None) -> Hashable:
+        """Equal for the same cells in the same order, of which `op` leaves out the same lanes."""
+        if op is not None and (transfer := self._facts.describe(op).transfer):
+            moved = (transfer.stored or op.result).type
+            if not transfer.is_whole or is_packed(moved):
+                limits = self._facts.views.of(transfer.buffer) if transfer.clipped else None
+                return cells, moved, transfer.mask, tuple(transfer.clipped), limits
+        if (key := self._keys.get(cells)) is None:
+            key = self._keys[cells] = cells_key(cells)
+        return key
 
     def add(self, claim: Claim[Note]) -> None:
         if (old := self.claims.get(claim.key)) is not None:

@@ -7,15 +7,16 @@ buffers there is a simpler answer too: no read that can still come touches the c
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Container, Hashable, Iterable
 from dataclasses import replace
 
 from hoistery.analysis.accesses import Access, AccessSet
+from hoistery.analysis.aliases import Base
 from hoistery.analysis.cfg import FlowGraph, successors
 from hoistery.analysis.facts import Facts
 from hoistery.analysis.loops import is_fixed_at
-from hoistery.analysis.memory_state import Claim, MemoryState, is_packed, transfer_key
-from hoistery.domains.footprint import Footprint, cells_key, known_to_cover
+from hoistery.analysis.memory_state import Claim, MemoryState, is_packed
+from hoistery.domains.footprint import Footprint, known_to_cover
 from hoistery.domains.footprint_parts import remainder, swept
 from hoistery.ir.mirror import Block, Op, Value
 from hoistery.semantics.description import Kind
@@ -26,14 +27,17 @@ Overwrite = Claim[None]
 
 
 class Overwrites:
-    def __init__(self, facts: Facts, visit: Callable[[Op], bool]) -> None:
-        """`visit` hears of each op with effects, from last to first. True means it was erased."""
+    def __init__(self, facts: Facts, visit: Callable[[Op], bool], bases: Container[Base]) -> None:
+        """`visit` hears of each op with effects, from last to first. True means it was erased.
+
+        Claims are made only on `bases`.
+        """
+        self._bases = bases
         self._facts = facts
         self._visit = visit
         self.state: MemoryState[None] = MemoryState(facts)
         self._reads = AccessSet(facts)
         self._seen: set[Hashable] = set()
-        self._keyed: tuple[Access | None, Hashable] = None, None
 
     def is_never_read(self, write: Access) -> bool:
         if not self._facts.aliases.is_private(write.base):
@@ -44,7 +48,7 @@ class Overwrites:
         """Claims that together hold every cell of `write`. Ask the state for their threats."""
         if write.footprint is None or not self.state.claims:
             return None
-        if (exact := self.state.claims.get(self._key(write))) is not None:
+        if (exact := self.state.claims.get(self.state.key(write.footprint, write.op))) is not None:
             return [exact]
         claims, left = self.subtract(write.footprint)
         return None if left or not claims else claims
@@ -67,18 +71,6 @@ class Overwrites:
             if pieces != left and len(pieces) <= _MAX_PIECES:
                 used[claim], left = None, pieces
         return list(used), left
-
-    def _key(self, write: Access) -> Hashable:
-        if self._keyed[0] is not write:
-            assert write.footprint is not None
-            transfer, cells = self._facts.describe(write.op).transfer, write.footprint
-            key = (
-                transfer_key(write.op, transfer, cells, self._facts)
-                if transfer
-                else cells_key(cells)
-            )
-            self._keyed = write, key
-        return self._keyed[1]
 
     def walk(self, op: Op) -> None:
         """Go through the regions of a function, or of an op of which nothing is known."""
@@ -135,15 +127,17 @@ class Overwrites:
         facts = self._facts
         transfer = facts.describe(op).transfer
         for access in facts.effects.own(op):
+            if access.base not in self._bases:
+                continue
             cells = access.footprint
             if access.kind is Kind.FREE and access.must and access.operand:
                 cells = facts.views.of(access.operand)
                 if access.operand.type.ranked and not facts.aliases.is_private(access.base):
-                    self.state.add(Claim(access, cells, cells_key(cells), None, True))
+                    self.state.add(Claim(access, cells, self.state.key(cells), None, True))
             elif cells and access.modifies and (access.must or transfer):
                 packed = transfer and transfer.stored and is_packed(transfer.stored.type)
                 is_box = access.must and not packed
-                self.state.add(Claim(access, cells, self._key(access), None, is_box))
+                self.state.add(Claim(access, cells, self.state.key(cells, op), None, is_box))
 
     def _pass_over(self, op: Op) -> None:
         effects = self._facts.effects
@@ -219,7 +213,7 @@ class Overwrites:
             cells = swept(claim.cells, variable, lower, step, extent.ceildiv(step))
             if claim.is_box and cells and is_fixed_at(cells, loop):
                 yield Claim(
-                    replace(claim.access, footprint=cells), cells, cells_key(cells), None, True
+                    replace(claim.access, footprint=cells), cells, self.state.key(cells), None, True
                 )
 
     def _certain_since(self, mark: int) -> dict[Hashable, Overwrite]:

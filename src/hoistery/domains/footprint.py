@@ -95,7 +95,13 @@ class Footprint(NamedTuple):
         for dim, count, step in self.axes:
             if dim is not None and count != ONE:
                 first = self.origin[dim]
-                spans[dim] = Span(first, first + (count - 1) * step, step)
+                if count.terms or step.terms:
+                    last = first + (count - 1) * step
+                else:
+                    last = Linear(
+                        first.constant + (count.constant - 1) * step.constant, first.terms
+                    )
+                spans[dim] = Span(first, last, step)
         return spans
 
     def forms(self) -> Iterator[Linear]:
@@ -134,6 +140,8 @@ def cells_key(footprint: Footprint) -> Hashable:
 
 def known_disjoint(a: Footprint, b: Footprint, prove: Prover = evident) -> bool:
     """Whether two footprints on one buffer share no cell."""
+    if a == b:
+        return False
     if a.frame is b.frame and a.frame.distinct_cells:
         return any(spans_apart(x, y, prove) for x, y in zip(a.spans(), b.spans(), strict=True))
     x, y = _address_span(a, prove), _address_span(b, prove)
@@ -142,6 +150,8 @@ def known_disjoint(a: Footprint, b: Footprint, prove: Prover = evident) -> bool:
 
 def known_to_cover(outer: Footprint, inner: Footprint, prove: Prover = evident) -> bool:
     """Whether every cell of `inner` is a cell of `outer`."""
+    if outer == inner:
+        return True
     if outer.frame is inner.frame:
         triples = zip(outer.spans(), inner.spans(), outer.frame.sizes, strict=True)
         return all(

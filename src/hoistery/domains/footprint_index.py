@@ -1,7 +1,7 @@
 """A set of footprints on one buffer, in which finding those near another is a lookup."""
 
 from collections.abc import Hashable, Iterator
-from itertools import product
+from itertools import chain, product
 from typing import Generic, TypeVar
 
 from hoistery.domains.footprint import Footprint, Frame, Prover, Span, known_disjoint, spans_apart
@@ -10,6 +10,7 @@ from hoistery.domains.linear import Linear, Terms
 Item = TypeVar("Item", bound=Hashable)
 _Cell = tuple[int, ...]
 _MAX_EXACT_TESTS = 48
+_FEW = 2
 
 
 class _Family(Generic[Item]):
@@ -48,7 +49,7 @@ class _Family(Generic[Item]):
             if span.first.terms == terms == span.last.terms:
                 first, last = sorted((span.first.constant, span.last.constant))
                 low, high = max(low, first - extent + 1), min(high, last)
-            elif spans_apart(
+            elif len(self.grid) > 1 and spans_apart(
                 span, Span(Linear(low, terms), Linear(high + extent - 1, terms)), prove
             ):
                 return []
@@ -63,16 +64,26 @@ class FootprintIndex(Generic[Item]):
     """Maps items to footprints, and finds the items that may overlap a footprint."""
 
     def __init__(self) -> None:
+        self._few: dict[Item, Footprint] = {}
+        """Most sets stay so small that a grid would cost more than it saves."""
         self._families: dict[tuple[Frame, tuple[Terms, ...], _Cell | None], _Family[Item]] = {}
         self._places: dict[Item, tuple[tuple[Frame, tuple[Terms, ...], _Cell | None], _Cell]] = {}
 
     def __len__(self) -> int:
-        return len(self._places)
+        return len(self._few) + len(self._places)
 
     def __iter__(self) -> Iterator[Item]:
-        return iter(self._places)
+        return chain(self._few, self._places)
 
     def add(self, item: Item, footprint: Footprint) -> None:
+        if not self._places and len(self._few) < _FEW:
+            self._few[item] = footprint
+            return
+        for early in list(self._few):
+            self._place(early, self._few.pop(early))
+        self._place(item, footprint)
+
+    def _place(self, item: Item, footprint: Footprint) -> None:
         spans = footprint.spans()
         key = (footprint.frame, tuple([s.first.terms for s in spans]), _extents(spans))
         if (family := self._families.get(key)) is None:
@@ -80,6 +91,8 @@ class FootprintIndex(Generic[Item]):
         self._places[item] = key, family.add(item, footprint)
 
     def remove(self, item: Item) -> None:
+        if self._few.pop(item, None) is not None:
+            return
         key, cell = self._places.pop(item)
         grid = self._families[key].grid
         del grid[cell][item]
@@ -93,6 +106,9 @@ class FootprintIndex(Generic[Item]):
 
         The index must not change while the result is read.
         """
+        if not self._places:
+            yield from (k for k, v in self._few.items() if not known_disjoint(footprint, v, prove))
+            return
         spans, budget = footprint.spans(), _MAX_EXACT_TESTS
         for family in self._families.values():
             budget -= 1

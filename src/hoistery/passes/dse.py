@@ -7,10 +7,12 @@ that may overlap are ruled out by a guard, where the write runs often enough to 
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Hashable
 
 from hoistery.analysis import bulk
 from hoistery.analysis.accesses import Access
+from hoistery.analysis.aliases import Base
 from hoistery.analysis.contents import Contents, Uniform
 from hoistery.analysis.facts import Facts
 from hoistery.analysis.memory_state import is_packed
@@ -38,9 +40,12 @@ def _run(function: Op, context: Context, *, may_guard: bool) -> None:
     acting = [op for op in context.walk(function) if facts.describe(op).effects]
     if not acting:
         return
-    _DeadWrites(context, may_guard=may_guard).overwrites.walk(function)
-    if _may_repeat_a_value([op for op in acting if not op.erased], facts):
-        _IdleWrites(context).contents.walk(function)
+    writes = Counter(a.base for op in acting for a in facts.effects.own(op) if a.modifies)
+    rewritten = {base for base, count in writes.items() if count > 1}
+    if rewritten or any(map(facts.aliases.is_private, writes)):
+        _DeadWrites(context, rewritten, may_guard=may_guard).overwrites.walk(function)
+    if repeating := _bases_with_repeats([op for op in acting if not op.erased], facts):
+        _IdleWrites(context, repeating).contents.walk(function)
     for op in reversed(acting):
         if op.erased or facts.describe(op).allocation is None or facts.describe(op).pinned:
             continue
@@ -50,10 +55,10 @@ def _run(function: Op, context: Context, *, may_guard: bool) -> None:
 
 
 class _DeadWrites:
-    def __init__(self, context: Context, *, may_guard: bool) -> None:
+    def __init__(self, context: Context, bases: set[Base], *, may_guard: bool) -> None:
         self.context, self.facts = context, context.facts
         self.may_guard = may_guard
-        self.overwrites = Overwrites(context.facts, self.visit)
+        self.overwrites = Overwrites(context.facts, self.visit, bases)
 
     def visit(self, op: Op) -> bool:
         context, described = self.context, self.facts.describe(op)
@@ -102,22 +107,26 @@ def _written(op: Op, facts: Facts) -> Value | None:
     return fill[0] if fill else None
 
 
-def _may_repeat_a_value(ops: list[Op], facts: Facts) -> bool:
-    """Whether a value is written to a base that it was read from, or written to before."""
-    seen: set[tuple[Value, Hashable]] = set()
+def _bases_with_repeats(ops: list[Op], facts: Facts) -> set[Base]:
+    """Those that are given a value which was loaded from them, or written to them not long ago."""
+    found: set[Base] = set()
+    seen: dict[Base, set[Value]] = {}
     for op in ops:
-        value, base = _written(op, facts), facts.effects.own(op)[-1].base
-        if value is not None and (value, base) in seen:
-            return True
+        value, access = _written(op, facts), facts.effects.own(op)[-1]
+        values = seen.setdefault(access.base, set())
+        if value in values:
+            found.add(access.base)
         if value is not None or facts.describe(op).transfer:
-            seen.add((value or op.result, base))
-    return False
+            values.add(value or op.result)
+        elif access.modifies and access.must:
+            values.clear()
+    return found
 
 
 class _IdleWrites:
-    def __init__(self, context: Context) -> None:
+    def __init__(self, context: Context, bases: set[Base]) -> None:
         self.context = context
-        self.contents = Contents(context.facts, self.visit)
+        self.contents = Contents(context.facts, self.visit, bases)
 
     def visit(self, access: Access, key: Hashable) -> bool:
         op, context = access.op, self.context

@@ -13,7 +13,9 @@ from math import isfinite
 
 from hoistery.analysis import bulk
 from hoistery.analysis.accesses import Access
+from hoistery.analysis.aliases import Base
 from hoistery.analysis.contents import Contents, Copied, Found, Merged, Uniform
+from hoistery.analysis.facts import Facts
 from hoistery.analysis.memory_state import is_packed
 from hoistery.domains.footprint import Footprint, cells_key
 from hoistery.domains.footprint_parts import position_in
@@ -26,32 +28,61 @@ from hoistery.rewrite import buffers, carrying, lanes
 from hoistery.rewrite.context import Context
 from hoistery.rewrite.guarding import secure_if_it_pays, unthreatened
 from hoistery.rewrite.transfers import LOADS, can_pad, padded
+from hoistery.semantics.description import Kind
 from hoistery.semantics.structure import Transfer
 
 
 def run(function: Op, context: Context) -> None:
+    forward_tensors.forward(function, context)
     _forward(function, context, may_reshape=True)
     # The load that starts a recurrence often reads what has just been stored.
     if recurrences.carry_stores(function, context):
-        _Forwarder(context, may_reshape=True).contents.walk(function)
+        _forward(function, context, may_reshape=True)
 
 
 def run_without_guards(function: Op, context: Context) -> None:
     """Leaves every loop and branch in the shape that it has."""
+    forward_tensors.forward(function, context)
     _forward(function, context, may_reshape=False)
 
 
 def _forward(function: Op, context: Context, *, may_reshape: bool) -> None:
-    forward_tensors.forward(function, context)
-    if not context.program.names.isdisjoint((*LOADS, "memref.copy", "linalg.copy")):
-        _Forwarder(context, may_reshape=may_reshape).contents.walk(function)
+    if context.program.names.isdisjoint((*LOADS, "memref.copy", "linalg.copy")):
+        return
+    if bases := _promising_bases(context.walk(function), context.facts):
+        _Forwarder(context, bases, may_reshape=may_reshape).contents.walk(function)
+
+
+def _promising_bases(ops: list[Op], facts: Facts) -> set[Base]:
+    """Those that are loaded after some other access, or copied after a fill."""
+    found: set[Base] = set()
+    touched: set[Base] = set()
+    filled: set[Base] = set()
+    sources: dict[Base, Base] = {}
+    has_blocks = False
+    for op in ops:
+        has_blocks |= bool(op.successors)
+        if not (accesses := facts.effects.own(op)):
+            continue
+        first, last = accesses[0].base, accesses[-1].base
+        if op.name in LOADS:
+            if has_blocks or first in touched or facts.aliases.is_immutable(first):
+                found.update((first, sources.get(first, first)))
+        elif bulk.copied(op, facts):
+            sources[last] = first
+            found.update([first] if first in filled else [])
+        if accesses[-1].modifies and not facts.describe(op).transfer:
+            (filled.add if bulk.filled(op, facts) else filled.discard)(last)
+        if accesses[-1].kind is not Kind.ALLOCATE:
+            touched.add(last)
+    return found
 
 
 class _Forwarder:
-    def __init__(self, context: Context, *, may_reshape: bool) -> None:
+    def __init__(self, context: Context, bases: set[Base], *, may_reshape: bool) -> None:
         self.context, self.facts = context, context.facts
         self.may_reshape = may_reshape
-        self.contents = Contents(context.facts, self.visit)
+        self.contents = Contents(context.facts, self.visit, bases)
 
     def visit(self, access: Access, key: Hashable) -> bool:
         op, cells = access.op, access.footprint

@@ -25,7 +25,7 @@ from hoistery.rewrite import carrying
 from hoistery.rewrite.builder import has_zero
 from hoistery.rewrite.context import Context
 from hoistery.rewrite.guarding import secure_if_it_pays
-from hoistery.rewrite.transfers import recipe
+from hoistery.rewrite.transfers import load_ahead, recipe
 from hoistery.semantics.structure import Counter
 
 _LOOPS = ("scf.for", "affine.for")
@@ -58,6 +58,12 @@ def _pairs(loop: Op, counter: Counter, facts: Facts) -> list[tuple[Op, Op]]:
         if transfer and transfer.is_whole and not op.skipped:
             (stores if transfer.stored else loads).extend(facts.effects.own(op))
     read, written = {load.base for load in loads}, {store.base for store in stores}
+    places = {store.footprint for store in stores}
+    # What is loaded and stored in one place, as in most loops, is no recurrence.
+    if len(places) == len(written) and all(
+        a.footprint in places or a.base not in written for a in loads
+    ):
+        return []
     last: dict[Hashable, Op] = {
         cells_key(s.footprint): s.op for s in stores if s.footprint and s.base in read
     }
@@ -80,8 +86,7 @@ def _may_carry(load: Op, store: Op, loop: Op, counter: Counter, facts: Facts) ->
     for cells in (read.footprint, write.footprint):
         if not is_fixed_at(at(cells, counter.variable, Linear(0)), loop):
             return No(Reason.VARIES, load)
-        frame = cells.frame
-        if cells.axes and not frame.distinct_cells:
+        if cells.axes and not cells.frame.distinct_cells:
             return No(Reason.UNSUPPORTED, load)
     if store.operands[0].type is not held or not has_zero(held) or is_packed(held):
         return No(Reason.UNSUPPORTED, store)
@@ -107,18 +112,12 @@ def _carry(load: Op, store: Op, loop: Op, counter: Counter, context: Context) ->
         return verdict
     if not context.apply("carry", load, "takes its value from the last iteration", loop):
         return verdict
-    builder, branch = context.before(loop, load), None
-    if not known_to_run(loop, facts):
-        branch = builder.branch(builder.runs([counter]), [load.result.type])
-        builder.arm(branch, 1).yields([builder.constant(0, load.result.type)])
-        builder = builder.arm(branch)
+    builder = context.before(loop, load)
     mapping = {counter.variable: builder.greatest(counter.lower)}
     for op in recipe(load.operands, loop, facts, counter.variable) or ():
         builder.clone(op, mapping)
-    first = builder.clone(load, mapping).result
-    if branch is not None:
-        builder.yields([first])
-    (argument,), _ = carrying.carry(loop, branch.result if branch else first, context)
+    runs = None if known_to_run(loop, facts) else builder.runs([counter])
+    (argument,), _ = carrying.carry(loop, load_ahead(load, runs, builder, mapping), context)
     carrying.hand_on(loop, 0, transfer.stored, context)
     context.editor.replace(load, [argument])
     return verdict
