@@ -70,7 +70,7 @@ def test_the_last_verdict_wins(remarks):
 
 
 def test_a_load_that_a_later_pass_removes_is_no_miss(remarks):
-    source = (EXAMPLES / "dot.mlir").read_text()
+    source = (EXAMPLES / "sum.mlir").read_text()
     assert remarks("-p", "licm", "--missed", source=source)
     assert not remarks("-p", "licm,promote", "--missed", source=source)
 

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from hoistery.errors import Position
+from hoistery.legality.verdict import Reason
 from hoistery.report.words import printable
 from hoistery.rewrite.remarks import Remark, family
 
@@ -63,9 +64,11 @@ def grouped(remarks: Iterable[Remark]) -> list[Group]:
     return list(groups.values())
 
 
-def _urgency(remark: Remark) -> tuple[bool, bool, int, Position]:
-    missed = not (remark.applied or remark.is_routine)
-    return not missed, not remark.applied, -remark.cost if missed else 0, remark.position
+def _urgency(remark: Remark) -> tuple[int, int, Position]:
+    """What would not have paid is no loss, so it comes after the other misses."""
+    if remark.is_routine or remark.applied:
+        return 2 + remark.is_routine, 0, remark.position
+    return int(remark.label == Reason.UNPROFITABLE.label), -remark.cost, remark.position
 
 
 def headline(remark: Remark) -> str:

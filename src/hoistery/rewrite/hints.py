@@ -104,13 +104,12 @@ class Hints:
                 continue
             for first, other in (bases, bases[::-1]):
                 if aliases.is_argument(first) and first not in (aliases.origins(other) or ()):
-                    name = self._name(first)
                     words = (
-                        f"mark {name} noalias, as in '{name}: memref<...> {{llvm.noalias}}', "
-                        f"if nothing else overlaps it (here {self._name(other)})"
+                        f"mark {self._name(first)} noalias with {{llvm.noalias}}, "
+                        f"if it never overlaps {self._name(other)} or any other buffer"
                     )
                     tests = options.guards and options.level > 1
-                    return words if tests else f"{words}; or allow a run-time test: -O2 --guards"
+                    return words if tests else f"{words}; or use -O2 with guards"
         return ""
 
     def _comes_from_outside(self, base: Base) -> bool:

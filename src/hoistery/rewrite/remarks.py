@@ -6,7 +6,7 @@ last word of its pass on the op, and the op is still where it was.
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import islice
 from math import prod
 from typing import Any, NamedTuple
@@ -35,7 +35,7 @@ class Remark:
     function: str
     loop: Position | None
     loop_name: str = ""
-    cost: int = 0
+    cost: int = field(default=0, compare=False)
     """A rough count of the op's work in one call of its function, by which misses are sorted."""
     origin: Position | None = None
     """The place in another file that the op's own `loc(...)` names."""
