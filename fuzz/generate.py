@@ -10,6 +10,7 @@ from collections.abc import Iterator
 
 from fuzz import (
     branches,
+    constants,
     indices,
     kernels,
     loops,
@@ -31,7 +32,11 @@ NESTS: tuple[Generator, ...] = (
     *(kernels.contraction, kernels.contraction, kernels.contraction),
     *(kernels.stencil, kernels.solver, kernels.linalg_chain),
 )
-TENSORS: tuple[Generator, ...] = (*[tensors.tensor_expression] * 5, branches.conditional)
+TENSORS: tuple[Generator, ...] = (
+    *[tensors.tensor_expression] * 5,
+    constants.constant_tensors,
+    branches.conditional,
+)
 THEMES: tuple[tuple[Generator, ...], ...] = (
     (loops.plain_loop, loops.carrying_loop, scalars.assign_invariant),
     (loops.while_loop, loops.parallel_loop, loops.carrying_loop),
@@ -47,6 +52,7 @@ THEMES: tuple[tuple[Generator, ...], ...] = (
     (vectors.vector_assign, vectors.vector_assign, vectors.vector_lane),
     (views.view, vectors.vector_assign, vectors.vector_lane),
     (structured.temporary, structured.temporary, structured.global_buffer),
+    (constants.constant_buffers, constants.constant_buffers, branches.conditional),
     (structured.compute, structured.fill, structured.temporary),
 )
 

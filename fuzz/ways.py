@@ -15,7 +15,7 @@ from hoistery.pipeline import PASSES
 TUNINGS: tuple[dict[str, Any], ...] = (
     {},
     {"vector_bits": 128, "cache_bytes": 2048},
-    {},
+    {"fold_constants": False, "min_constant_work": 0},
     {"vector_bits": 256, "cache_bytes": 8192},
     {"guards": False},
 )

@@ -120,19 +120,12 @@ def _compare_integers(predicate: str, a: Array, b: Array) -> Any:
     return getattr(operator, predicate[-2:])(a, b)
 
 
-def _extremum(pick: Callable[[Array, Array], Any], negative_zero: np.ufunc) -> Callable[..., Any]:
-    def extremum(a: Array, b: Array) -> Any:
-        zero = np.where(negative_zero(np.signbit(a), np.signbit(b)), -0.0, 0.0)
-        return np.where((a == 0) & (b == 0), zero.astype(a.dtype), pick(a, b))
-
-    return extremum
-
-
-def _numeric_extremum(pick: Callable[[Array, Array], Any]) -> Callable[..., Any]:
-    """Targets differ on zeros of both signs, and on signalling NaNs."""
+def _extremum(pick: Callable[[Array, Array], Any], *, keeps_nan: bool) -> Callable[..., Any]:
+    """Lowerings differ on zeros of both signs, and on whether a signalling NaN is dropped."""
 
     def extremum(a: Array, b: Array) -> Any:
-        require(not (np.isnan(a) | np.isnan(b) | (a == b) & (np.signbit(a) != np.signbit(b))).any())
+        require(not ((a == b) & (np.signbit(a) != np.signbit(b))).any())
+        require(keeps_nan or not (np.isnan(a) | np.isnan(b)).any())
         return pick(a, b)
 
     return extremum
@@ -144,10 +137,10 @@ _ON_FLOATS: dict[str, Callable[..., Any]] = {
     "arith.mulf": np.multiply,
     "arith.divf": np.divide,
     "arith.negf": np.negative,
-    "arith.maximumf": _extremum(np.maximum, np.logical_and),
-    "arith.minimumf": _extremum(np.minimum, np.logical_or),
-    "arith.maxnumf": _numeric_extremum(np.maximum),
-    "arith.minnumf": _numeric_extremum(np.minimum),
+    "arith.maximumf": _extremum(np.maximum, keeps_nan=True),
+    "arith.minimumf": _extremum(np.minimum, keeps_nan=True),
+    "arith.maxnumf": _extremum(np.maximum, keeps_nan=False),
+    "arith.minnumf": _extremum(np.minimum, keeps_nan=False),
     "arith.extf": np.asarray,
     "arith.truncf": np.asarray,
     "math.sqrt": np.sqrt,
