@@ -16,9 +16,9 @@ if TYPE_CHECKING:
     from hoistery.analysis.facts import Facts
 
 
-@dataclass(frozen=True, eq=False, slots=True)
+@dataclass(eq=False, slots=True)
 class Access:
-    """An effect of one op, with its target worked out."""
+    """An effect of one op, with its target worked out. It is shared, so never change one."""
 
     kind: Kind
     op: Op

@@ -81,6 +81,7 @@ class Program:
     def __init__(self, document: Document) -> None:
         self.document = document
         self.tables = Tables()
+        self._registered: dict[str, bool] = {}
         self.names: set[str] = set()
         """The name of every kind of op that the program has, or has had."""
         self.module = _Loader(self).load(document.module.operation)
@@ -105,7 +106,9 @@ class Program:
 
     def is_registered(self, op: Op) -> bool:
         """Whether the bindings know the op. If not, `attributes` lacks its properties."""
-        return bool(self.document.context.is_registered_operation(op.name))
+        if op.name not in self._registered:
+            self._registered[op.name] = self.document.context.is_registered_operation(op.name)
+        return self._registered[op.name]
 
     def generic_text(self, op: Op) -> str:
         """An op of the input without its regions. Slow: for what `attributes` cannot show."""

@@ -17,12 +17,12 @@ from typing import NamedTuple
 from hoistery.analysis.accesses import Access
 from hoistery.analysis.facts import Facts
 from hoistery.analysis.loops import bound_values
-from hoistery.analysis.nesting import Level
-from hoistery.ir.mirror import Op, Value
+from hoistery.analysis.nesting import Level, Nest
+from hoistery.ir.mirror import Op
 from hoistery.legality import inits, overlap
 from hoistery.legality.speculation import known_safe_at
 from hoistery.legality.verdict import YES, No, Reason, Verdict
-from hoistery.semantics.description import ANYTHING, Kind, Safety
+from hoistery.semantics.description import ANYTHING, Kind
 
 
 class Move(NamedTuple):
@@ -31,30 +31,37 @@ class Move(NamedTuple):
     depth: int
     verdict: Verdict
     only_if: tuple[Level, ...] = ()
-    """The loops, outermost first, that must be tested to run, unless it is `speculative`."""
-    speculative: bool = False
+    """The loops, outermost first, that must be tested to run, unless the op may be speculated."""
 
 
-def moves(group: list[Op], levels: list[Level], outermost: int, facts: Facts) -> Iterator[Move]:
+def moves(group: list[Op], nest: Nest, outermost: int) -> Iterator[Move]:
     """The places for `group`, from the innermost loop outwards. Only the last can be a refusal."""
-    op = group[-1]
-    accesses = [access for member in group for access in inits.visible_accesses(member, facts)]
-    can_speculate = not any(access.modifies for access in accesses) and _is_self_evident(op, facts)
+    accesses = [access for member in group for access in inits.visible_accesses(member, nest.facts)]
     doubt: No | None = None
     untested: tuple[Level, ...] = ()
-    bounds: dict[Value, Op] = {}
-    for depth in range(len(levels) - 1, outermost - 1, -1):
-        level = levels[depth]
-        if doubt is None and (doubt := _doubt(level, bounds)) is None and not level.runs:
-            untested = (level, *untested)
-            bounds |= dict.fromkeys(bound_values(level.op, facts), level.op)
+    bounded_at = 0
+    for depth in range(len(nest.levels) - 1, outermost - 1, -1):
+        level = nest.levels[depth]
+        if doubt is None and (doubt := _doubt(level)) is None:
+            if bounded_at > depth:  # The test of an inner loop cannot be made out here.
+                doubt = No(Reason.MAY_NOT_RUN, untested[0].op)
+            elif not level.runs:
+                untested = (level, *untested)
+                bounded_at = max([bounded_at, *map(nest.depth, bound_values(level.op, nest.facts))])
         verdict = _memory_allows(group, accesses, level)
-        is_safe = bool(verdict) and can_speculate and known_safe_at(op, level.op, facts)
-        if verdict and not is_safe and doubt is not None:
+        if verdict and doubt is not None and not may_speculate(group, level):
             verdict = doubt
-        yield Move(depth, verdict, untested if doubt is None else (), is_safe)
+        yield Move(depth, verdict, untested if doubt is None else ())
         if not verdict:
             return
+
+
+def may_speculate(group: list[Op], level: Level) -> bool:
+    """Whether it is harmless to run `group` before `level`, even where the original did not."""
+    op, facts = group[-1], level.facts
+    if any(access.modifies for access in inits.visible_accesses(op, facts)):
+        return False
+    return known_safe_at(op, level.op, facts)
 
 
 def _memory_allows(group: list[Op], accesses: list[Access], level: Level) -> Verdict:
@@ -73,7 +80,7 @@ def _memory_allows(group: list[Op], accesses: list[Access], level: Level) -> Ver
     return verdict
 
 
-def _doubt(level: Level, inner_bounds: dict[Value, Op]) -> No | None:
+def _doubt(level: Level) -> No | None:
     """Why the op might not run first in `level`, even if the loops around it are tested."""
     if level.condition is not None:
         return No(Reason.CONDITIONAL, level.condition)
@@ -81,20 +88,7 @@ def _doubt(level: Level, inner_bounds: dict[Value, Op]) -> No | None:
         return No(Reason.MAY_STOP, level.stopper)
     if not (level.runs or level.can_be_tested):
         return No(Reason.MAY_NOT_RUN, level.op)
-    for bound, loop in inner_bounds.items():
-        if not bound.is_visible_at(level.op):
-            return No(Reason.MAY_NOT_RUN, loop)
     return None
-
-
-def _is_self_evident(op: Op, facts: Facts) -> bool:
-    """What is known of a value inside `op` may rest on a condition that `op` is about to leave."""
-    return not op.regions or not any(
-        operand.type.scalar.is_integer and operand.is_inside(op) and facts.constant(operand) is None
-        for inner in op.inside()
-        if facts.describe(inner).safety is not Safety.ALWAYS or facts.describe(inner).loop
-        for operand in inner.operands
-    )
 
 
 def why_pinned(op: Op, facts: Facts) -> No:
@@ -104,8 +98,7 @@ def why_pinned(op: Op, facts: Facts) -> No:
 def may_move_at_all(op: Op, facts: Facts) -> Verdict:
     """For an op that is not pinned, and is no plain allocation."""
     if facts.effects.may_stop(op):
-        is_unknown = any(effect.on is None for effect in facts.describe(op).effects)
-        return No(Reason.UNKNOWN_OP if is_unknown else Reason.MAY_STOP, op)
+        return No(Reason.MAY_STOP, op)
     for inner in op.inside() if op.regions else ():
         if facts.is_anchored(inner):
             return No(Reason.PINNED, inner)
@@ -120,15 +113,16 @@ def frees_of(allocation: Op, level: Level) -> list[Op]:
     return [free.op for free in level.summary.frees.on_same_base(access.whole())]
 
 
-def allocation_moves(op: Op, levels: list[Level], outermost: int, facts: Facts) -> Iterator[Move]:
+def allocation_moves(op: Op, nest: Nest, outermost: int) -> Iterator[Move]:
     """As `moves`, for an op that only allocates."""
+    facts, levels = nest.facts, nest.levels
     if not (confined := _stays_in_its_iteration(op, levels[-1])):
         yield Move(len(levels) - 1, confined)
         return
     # The stack is popped where its scope ends, so a buffer that left would pile up.
     scopes = (around for around in op.ancestors() if facts.describe(around).pinned)
     scope = next(scopes, None) if facts.describe(op).on_stack else None
-    for move in moves([op], levels, outermost, facts):
+    for move in moves([op], nest, outermost):
         level, verdict = levels[move.depth], move.verdict
         if level.natural:
             verdict &= No(Reason.UNSUPPORTED, level.op, "the loop has no one place where it ends")

@@ -16,11 +16,11 @@ from hoistery.ir.mirror import Op, Value
 from hoistery.legality import inits, motion
 from hoistery.legality.motion import Move
 from hoistery.legality.verdict import YES, No, Reason, Verdict
-from hoistery.rewrite import lifting
+from hoistery.rewrite import buffers, lifting
 from hoistery.rewrite.builder import has_zero
 from hoistery.rewrite.carrying import wrap_in_run_test
 from hoistery.rewrite.context import Context
-from hoistery.semantics.description import Kind, Safety
+from hoistery.semantics.description import Description, Kind, Safety
 
 _MAX_REGION_OPS = 512
 _MOVED, _STAYS = "moved out of the loop", "stays in the loop"
@@ -42,39 +42,69 @@ class _Hoister:
         self.tested: set[Level] = set()
 
     def consider(self, op: Op, nest: Nest) -> None:
-        facts, levels, described = self.facts, nest.levels, self.facts.describe(op)
+        depth, described = self._outermost(op, nest), self.facts.describe(op)
         if described.pinned:
-            if self.context.journal and op.next and self._outermost(op, nest) is not None:
-                self.context.missed(op, _STAYS, motion.why_pinned(op, facts), levels[-1].op)
-            return
-        if (depth := self._outermost(op, nest)) is None:
-            return
-        has_more = described.effects or described.may_stop or op.regions
-        if not has_more and described.safety is Safety.ALWAYS and self.policy.is_cheap(op):
-            if not (verdict := self._make([op], levels[depth], YES)):
-                self.context.missed(op, _STAYS, verdict, levels[depth].op)
+            if depth is not None and op.next and self.context.journal:
+                self.context.missed(
+                    op, _STAYS, motion.why_pinned(op, self.facts), nest.levels[-1].op
+                )
+        elif described.allocation is not None and described.effects and not described.may_stop:
+            if depth is not None:
+                self._move_allocation(op, depth, nest)
+            elif enlarged := self._enlarged(op, nest):
+                self._move_allocation(enlarged, 0, nest)
+        elif depth is None:
+            self._explain_variation(op, nest)
+        elif self._is_free(op, described, nest.levels[depth]):
+            if not (verdict := self._make([op], nest.levels[depth], YES)):
+                self.context.missed(op, _STAYS, verdict, nest.levels[depth].op)
         elif any(effect.kind is Kind.FREE for effect in described.effects):
             return
-        elif described.allocation is not None and described.effects and not described.may_stop:
-            frees = motion.frees_of(op, levels[-1])
-            if left := self._choose([op], motion.allocation_moves(op, levels, depth, facts), nest):
-                for free in frees:
-                    self.context.editor.move_after(free, left.op)
-        elif verdict := motion.may_move_at_all(op, facts):
+        elif verdict := motion.may_move_at_all(op, self.facts):
             group, depth = self._with_earlier_writers(op, depth, nest)
-            self._choose(group, motion.moves(group, levels, depth, facts), nest)
+            self._choose(group, motion.moves(group, nest, depth), nest)
         else:
-            self.context.missed(op, _STAYS, verdict, levels[-1].op)
+            self.context.missed(op, _STAYS, verdict, nest.levels[-1].op)
 
-    def _outermost(self, op: Op, nest: Nest, explain: bool = True) -> int | None:
+    def _is_free(self, op: Op, described: Description, level: Level) -> bool:
+        """Whether it can go straight to `level`, with no look at the loops between."""
+        if described.effects or described.may_stop or not self.policy.is_cheap(op):
+            return False
+        if not op.regions:
+            return described.safety is Safety.ALWAYS
+        is_pure = self.facts.effects.is_effect_free(op) and motion.may_move_at_all(op, self.facts)
+        return bool(is_pure) and motion.may_speculate([op], level)
+
+    def _move_allocation(self, op: Op, depth: int, nest: Nest) -> None:
+        frees = motion.frees_of(op, nest.levels[-1])
+        if left := self._choose([op], motion.allocation_moves(op, nest, depth), nest):
+            for free in frees:
+                self.context.editor.move_after(free, left.op)
+
+    def _enlarged(self, op: Op, nest: Nest) -> Op | None:
+        """A buffer whose size varies up to a bound becomes a view of one with room for any."""
+        level, sizes = nest.levels[-1], buffers.largest_sizes(op, self.facts)
+        if sizes is None or not self.policy.may_enlarge(op, sizes):
+            self._explain_variation(op, nest)
+        elif not (verdict := next(motion.allocation_moves(op, nest, 0)).verdict):
+            self.context.missed(op, _STAYS, verdict, level.op)
+        elif self.context.apply("enlarge", op, "takes its largest size", level.op):
+            return buffers.enlarge(op, sizes, motion.frees_of(op, level), self.context)
+        return None
+
+    def _explain_variation(self, op: Op, nest: Nest) -> None:
+        for value in _inputs(op) if self.context.journal else ():
+            if value is not None and nest.depth(value) >= len(nest.levels):
+                refusal = No(Reason.VARIES, value.op or value.block.parent)
+                self.context.missed(op, _STAYS, refusal, nest.levels[-1].op)
+                return
+
+    def _outermost(self, op: Op, nest: Nest) -> int | None:
         """How many loops hold the values that `op` uses. None if the innermost does."""
         deepest, innermost = 0, len(nest.levels)
         for value in _inputs(op) if op.regions else op.operands:
             depth = innermost if value is None else nest.depth(value)
             if depth >= innermost:
-                if explain and value is not None and self.context.journal:
-                    refusal = No(Reason.VARIES, value.op or value.block.parent)
-                    self.context.missed(op, _STAYS, refusal, nest.levels[-1].op)
                 return None
             if depth > deepest:
                 deepest = depth
@@ -86,7 +116,7 @@ class _Hoister:
         for member in group[:-1]:
             if member.skipped or self.facts.describe(member).pinned:
                 return [op], depth
-            own = self._outermost(member, nest, explain=False)
+            own = self._outermost(member, nest)
             if own is None or not motion.may_move_at_all(member, self.facts):
                 return [op], depth
             deepest = max(deepest, own)
@@ -108,20 +138,21 @@ class _Hoister:
     def _try(self, group: list[Op], move: Move, nest: Nest) -> Verdict:
         """Settle which tests a legal move gets, and make it if those can be had."""
         op, level, tests = group[-1], nest.levels[move.depth], move.only_if
-        if move.speculative and self.policy.is_cheap(op):
-            tests = ()
-        elif condition := next(
-            filter(None, (v.condition for v in nest.levels[move.depth :])), None
-        ):
+        # That a while loop goes on is no reason to doubt that its body runs.
+        conditions = (v.condition for v in nest.levels[move.depth :] if v.condition is not v.op)
+        if (condition := next(filter(None, conditions), None)) and not self.policy.is_cheap(op):
             detail = "it is costly, and runs only under this condition"
             return No(Reason.UNPROFITABLE, condition, detail)
+        is_safe = bool(tests) and motion.may_speculate(group, level)
+        if is_safe and self.policy.is_cheap(op):
+            tests = ()
         inner = lifting.distinct_loops(
             (test.op for test in tests if test is not level),
             self.facts,
             level.op if level in tests else None,
         )
         if inner and not all(has_zero(r.type) for member in group for r in member.results):
-            if not move.speculative:
+            if not is_safe:
                 return No(Reason.MAY_NOT_RUN, inner[0])
             inner = []
         wrap = level in tests and level not in self.tested

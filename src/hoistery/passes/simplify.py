@@ -16,65 +16,99 @@ _Known = dict[Hashable, Op]
 
 
 def run(function: Op, context: Context) -> None:
-    _merge_in_regions(function, {}, context)
+    _Merger(context).in_regions(function, {})
+    _erase_unused(function, context)
+
+
+def _erase_unused(function: Op, context: Context) -> None:
+    """An op without results or regions is there for its effect, and so is each op around it."""
+    needed: set[Op] = set()
     for op in reversed(context.walk(function)):
-        if context.is_dead(op) and context.apply("dead", op, "is unused"):
+        if op.next is None:
+            continue
+        if op in needed or not (op.results or op.regions):
+            needed.add(op.block.parent)
+        elif context.is_dead(op) and context.apply("dead", op, "is unused"):
             context.editor.erase(op)
 
 
-def _merge_in_regions(op: Op, known: _Known, context: Context) -> None:
-    regions = context.facts.describe(op).regions
-    for region in op.regions:
-        visible = known if regions in OPEN else {}
-        if regions in ("unknown", "module"):  # It may be a graph, where order means nothing.
-            for inner in (inner for block in region for inner in block.ops):
-                if inner.regions and not inner.skipped:
-                    _merge_in_regions(inner, {}, context)
-        elif len(region) == 1:
-            for key in _merge_in_block(region[0], visible, context):
-                del visible[key]
-        elif region:
-            _merge_in_graph(FlowGraph(region), visible, context)
+class _Merger:
+    def __init__(self, context: Context) -> None:
+        self.context = context
+        self.identities: dict[Op, Hashable] = {}
+        self.loads: set[Hashable] = set()
+        """Kinds of op found to read memory, which need no closer look."""
+
+    def in_regions(self, op: Op, known: _Known) -> None:
+        regions = self.context.facts.describe(op).regions
+        for region in op.regions:
+            visible = known if regions in OPEN else {}
+            if regions in ("unknown", "module"):  # It may be a graph, where order means nothing.
+                for inner in (inner for block in region for inner in block.ops):
+                    if inner.regions and not inner.skipped:
+                        self.in_regions(inner, {})
+            elif len(region) == 1:
+                for key in self.in_block(region[0], visible):
+                    del visible[key]
+            elif region:
+                self.in_graph(FlowGraph(region), visible)
+
+    def in_graph(self, graph: FlowGraph, known: _Known) -> None:
+        pending: list[Block | list[Hashable]] = [graph.order[0]]
+        while pending:
+            step = pending.pop()
+            if isinstance(step, Block):
+                pending += [self.in_block(step, known), *reversed(graph.children[step])]
+            else:
+                for key in step:
+                    del known[key]
+
+    def in_block(self, block: Block, known: _Known) -> list[Hashable]:
+        """Gives the keys that it added."""
+        added: list[Hashable] = []
+        for op in block.ops:
+            if op.regions:
+                if not op.skipped and _may_hold_twins(op):
+                    self.in_regions(op, known)
+            elif op.results and op.results[0].type.kind != "tensor" and not op.skipped:
+                key: Hashable = (op.name, op.results[0].type, *op.operands)
+                # Attributes are slow to read, so they are compared only when all else is equal.
+                if twin := known.get(key):
+                    if not self.is_mergeable(op):
+                        continue
+                    if self.identity(twin) != self.identity(op):
+                        twin = known.get(key := (key, self.identity(op)))
+                if twin is None:
+                    known[key] = op
+                    added.append(key)
+                elif self.context.apply("merge", op, "is computed already"):
+                    self.context.editor.replace(op, twin.results)
+        return added
+
+    def identity(self, op: Op) -> Hashable:
+        if op not in self.identities:
+            held = op.attributes
+            number = self.context.facts.constant(op.result) if len(held) == 1 else None
+            spelt = (item for item in held.items() if not _is_default(*item))
+            exact = number if isinstance(number, int) else (*(r.type for r in op.results), *spelt)
+            self.identities[op] = exact
+        return self.identities[op]
+
+    def is_mergeable(self, op: Op) -> bool:
+        kind = (op.name, op.operands[0].type.kind if op.operands else None)
+        if kind in self.loads:
+            return False
+        described = self.context.facts.describe(op)
+        if described.effects and described.transfer:
+            self.loads.add(kind)
+        if described.effects or described.pinned or described.may_stop:
+            return False
+        return self.context.program.is_registered(op)  # Otherwise its properties may differ.
 
 
-def _merge_in_graph(graph: FlowGraph, known: _Known, context: Context) -> None:
-    pending: list[Block | list[Hashable]] = [graph.order[0]]
-    while pending:
-        step = pending.pop()
-        if isinstance(step, Block):
-            pending += [_merge_in_block(step, known, context), *reversed(graph.children[step])]
-        else:
-            for key in step:
-                del known[key]
-
-
-def _merge_in_block(block: Block, known: _Known, context: Context) -> list[Hashable]:
-    """Gives the keys that it added."""
-    added: list[Hashable] = []
-    for op in block.ops:
-        if op.regions:
-            if not op.skipped:
-                _merge_in_regions(op, known, context)
-            continue
-        if not op.results or op.results[0].type.kind == "tensor" or op.skipped:
-            continue
-        key: Hashable = (op.name, op.results[0].type, *op.operands)
-        # Attributes are slow to read, so they are compared only when all else is equal.
-        if (twin := known.get(key)) and _identity(twin, context) != _identity(op, context):
-            twin = known.get(key := (key, _identity(op, context)))
-        if twin is None:
-            known[key] = op
-            added.append(key)
-        elif _is_mergeable(op, context) and context.apply("merge", op, "is computed already"):
-            context.editor.replace(op, twin.results)
-    return added
-
-
-def _identity(op: Op, context: Context) -> Hashable:
-    if isinstance(number := context.facts.constant(op.result), int) and len(op.attributes) == 1:
-        return number
-    held = op.attributes.items()
-    return (*(r.type for r in op.results), *(item for item in held if not _is_default(*item)))
+def _may_hold_twins(op: Op) -> bool:
+    """Most linalg ops have one op in their body, and are slow to describe."""
+    return not op.name.startswith("linalg.") or len(op.walk()) > 3
 
 
 def _is_default(name: str, attribute: object) -> bool:
@@ -82,10 +116,3 @@ def _is_default(name: str, attribute: object) -> bool:
     return name in ("overflowFlags", "fastmath") and str(getattr(attribute, "value", "")).endswith(
         "<none>"
     )
-
-
-def _is_mergeable(op: Op, context: Context) -> bool:
-    described = context.facts.describe(op)
-    if described.effects or described.pinned or described.may_stop:
-        return False
-    return context.program.is_registered(op)  # Otherwise it may have properties that differ.

@@ -10,6 +10,8 @@ from hoistery.semantics.description import HEAVY
 from hoistery.semantics.structure import Size
 
 _MAX_REGISTER_BYTES = 4096
+_MAX_STACK_BYTES = 1 << 14
+_MAX_SPARE_BYTES = 1 << 22
 
 
 class HoistingPolicy:
@@ -44,6 +46,12 @@ class HoistingPolicy:
                 return "it would go past --max-live-values"
             self._live[loop] = live
         return None
+
+    def may_enlarge(self, allocation: Op, sizes: list[int]) -> bool:
+        """Whether a buffer may always take `sizes`, so that one serves all iterations."""
+        limit = _MAX_STACK_BYTES if self.facts.describe(allocation).on_stack else _MAX_SPARE_BYTES
+        size = self._size(allocation.result.type.scalar) * prod(sizes)
+        return size <= min(limit, self.facts.options.max_hoisted_bytes)
 
     def objection_to_carrying(self, held: types.Type, transfers: list[Op]) -> str | None:
         """Why what `transfers` load and store should not become an `iter_arg`."""

@@ -1,6 +1,7 @@
 """The affine dialect."""
 
 from collections.abc import Sequence
+from typing import Any
 
 from hoistery.domains.affine import AffineMap
 from hoistery.domains.linear import Linear
@@ -19,7 +20,7 @@ from hoistery.semantics.description import (
 from hoistery.semantics.structure import Counter, Division, Loop, Test, Transfer, mixed
 
 
-def _arithmetic(op: Op, **more: object) -> Description:
+def _arithmetic(op: Op, **more: Any) -> Description:
     held: AffineMap = op.attr("map")
     if not held.divisors:
         return pure(**more)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from enum import Enum
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from hoistery.domains.linear import Linear
 from hoistery.ir.attributes import SymbolName
@@ -70,8 +70,10 @@ HEAVY = 1000
 """The cost of an op whose work grows with its data."""
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(eq=False, slots=True)
 class Description:
+    """Shared, so never change one. Freezing it would make it much slower to build."""
+
     effects: tuple[Effect, ...] = ANYTHING
     """Those of the op itself, without those of its regions or of a function that it calls."""
     safety: Safety = Safety.UNKNOWN
@@ -127,13 +129,21 @@ Describer = Description | Callable[[Op], Description]
 UNKNOWN = Description()
 
 
-def plain(*effects: Effect, safety: Safety = Safety.UNKNOWN, **more: object) -> Description:
+def plain(
+    *effects: Effect,
+    safety: Safety = Safety.UNKNOWN,
+    may_stop: bool = False,
+    pinned: bool = False,
+    copyable: bool = True,
+    captures: bool = False,
+    regions: Regions = "sealed",
+    **more: Any,
+) -> Description:
     """An op that has just these effects, always returns and keeps no operand."""
-    fields = {"may_stop": False, "pinned": False, "copyable": True, "captures": False, **more}
-    return Description(effects, safety, **{"regions": "sealed", **fields})  # type: ignore[arg-type]
+    return Description(effects, safety, may_stop, pinned, copyable, captures, regions, **more)
 
 
-def pure(**more: object) -> Description:
+def pure(**more: Any) -> Description:
     """An op without effects that is defined for all operands, if only as poison."""
     return plain(safety=Safety.ALWAYS, **more)
 
