@@ -16,10 +16,44 @@ from hoistery.version import VERSION
 
 __version__ = VERSION
 __all__ = [
-    "Access", "Analysis", "Context", "DependenceGraph", "Description", "Edge", "EdgeKind", "Effect",
-    "Extension", "HoisteryError", "HoistingPolicy", "InputError", "IntRange", "InternalError",
-    "Kind", "No", "Op", "Options", "Pass", "Position", "Reason", "Remark", "Resource", "Result",
-    "Safety", "StaleHandleError", "UsageError", "Value", "Yes", "analyze", "optimize", "plain",
+    "Access",
+    "Analysis",
+    "Choice",
+    "ConstantExpressions",
+    "ConstantOracle",
+    "ConstantPolicy",
+    "Context",
+    "CostPolicy",
+    "Decision",
+    "DependenceGraph",
+    "Description",
+    "Edge",
+    "EdgeKind",
+    "Effect",
+    "Extension",
+    "HoisteryError",
+    "HoistingPolicy",
+    "InputError",
+    "IntRange",
+    "InternalError",
+    "Kind",
+    "No",
+    "Op",
+    "Options",
+    "Pass",
+    "Position",
+    "Reason",
+    "Remark",
+    "Resource",
+    "Result",
+    "Safety",
+    "StaleHandleError",
+    "UsageError",
+    "Value",
+    "Yes",
+    "analyze",
+    "optimize",
+    "plain",
     "pure",
 ]  # fmt: skip
 _HOMES = (
@@ -30,19 +64,24 @@ _HOMES = (
     "semantics.description",
     "legality.verdict",
     "pipeline",
+    "legality.constants",
+    "policy.constants",
 )
 """Modules in which each of the other names can be found."""
 
 if TYPE_CHECKING:
     from hoistery.analysis.accesses import Access
+    from hoistery.analysis.constants import ConstantExpressions
     from hoistery.analysis.graph import DependenceGraph, Edge, EdgeKind
     from hoistery.api import Result, analyze, optimize
     from hoistery.domains.ranges import IntRange
     from hoistery.extensions import Extension
     from hoistery.ir.mirror import Op, Value
+    from hoistery.legality.constants import ConstantOracle
     from hoistery.legality.verdict import No, Reason, Yes
     from hoistery.library import Analysis
     from hoistery.pipeline import Pass
+    from hoistery.policy.constants import Choice, ConstantPolicy, CostPolicy, Decision
     from hoistery.policy.hoisting import HoistingPolicy
     from hoistery.rewrite.context import Context
     from hoistery.rewrite.remarks import Remark

@@ -179,10 +179,10 @@ class Analysis:
         self._check(self.module)
         return ConstantExpressions(self.facts, ConstantOracle(self.facts))
 
-    def constant_decisions(self) -> constants.HoistingPolicy:
+    def constant_decisions(self) -> constants.ConstantPolicy:
         """The policy of `hoist-constants` once it has run: ask it for a value's `decision`."""
         chosen = self.facts.options.constant_policy or constants.CostPolicy
-        policy: constants.HoistingPolicy = chosen(self.constant_expressions())
+        policy: constants.ConstantPolicy = chosen(self.constant_expressions())
         policy.run()
         return policy
 

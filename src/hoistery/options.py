@@ -43,6 +43,6 @@ class Options:
         1 << 20, "The bytes that hoisted constants may add in all without paying for them."
     )
     constant_policy: Any = None
-    """A subclass of `HoistingPolicy`, to decide instead of `CostPolicy`."""
+    """A subclass of `ConstantPolicy`, to decide instead of `CostPolicy`."""
     vector_bits: int = _option(512, "The width of the vector registers to tile for.")
     cache_bytes: int = _option(1 << 20, "The size of the cache to tile for.")

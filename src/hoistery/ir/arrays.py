@@ -1,6 +1,6 @@
 """Constants and resources as NumPy arrays, and back, with as few copies as the bindings allow.
 
-An integer of any width is held sign-extended in the smallest signed type that fits, so true is -1.
+An integer is held sign-extended in the signed type of its size in bytes, so true is -1.
 A float that NumPy cannot compute with is held as its bits.
 """
 
@@ -36,7 +36,8 @@ def dtype_of(of: Type) -> np.dtype[Any] | None:
     width = 64 if scalar.kind == "index" else scalar.width
     if not 0 < width <= 64 or not of.is_static or (of.kind == "tensor" and of.layout != "identity"):
         return None
-    size = next(size for size in (1, 2, 4, 8) if width <= 8 * size)
+    if (size := (width + 7) // 8) not in (1, 2, 4, 8):
+        return None
     if scalar.is_integer:
         return np.dtype((np.int8, np.int16, np.int32, np.int64)[size.bit_length() - 1])
     if scalar.text == "bf16":
@@ -81,7 +82,7 @@ class Literals:
             native = ir.DenseElementsAttr.get_splat(self._tensor(of), native)
         if isinstance(native, ir.DenseElementsAttr):
             held = self._dense(native, dtype, shape)
-        elif _is_resource(native):
+        elif attribute.is_resource:
             self._prefers_resources = True
             # How a resource packs narrower elements is up to whoever wrote it.
             whole_bytes = of.scalar.width in (0, 1, 8 * dtype.itemsize)
@@ -150,16 +151,6 @@ class Literals:
             if kind & ~_ALIGNED == wanted:
                 return data[at : at + size]
             at += size
-
-
-def _is_resource(native: Any) -> bool:
-    try:
-        ir.DenseResourceElementsAttr(
-            native
-        )  # The bindings do not give it that class by themselves.
-    except ValueError:
-        return False
-    return True
 
 
 def is_splat(array: Array) -> bool:

@@ -53,6 +53,15 @@ class Attribute:
             self._value = _decode(self.native)
         return self._value
 
+    @property
+    def is_resource(self) -> bool:
+        """Whether it names data that is kept apart from the ops, and only once."""
+        try:
+            ir.DenseResourceElementsAttr(self.native)  # The bindings do not downcast to this.
+        except (TypeError, ValueError):
+            return False
+        return True
+
 
 @cache
 def literal(text: str, value: Any = None) -> Attribute:

@@ -16,7 +16,7 @@ from hoistery.ir.mirror import Op, Value
 from hoistery.legality.constants import ConstantOracle
 from hoistery.legality.verdict import No, Reason
 from hoistery.passes import constant_operands
-from hoistery.policy.constants import CostPolicy, HoistingPolicy, Outcome
+from hoistery.policy.constants import Choice, ConstantPolicy, CostPolicy
 from hoistery.rewrite.builder import Builder
 from hoistery.rewrite.context import Context
 from hoistery.rewrite.initializers import AFFINITY, AtStartUp, Definitions, Initializer, OnFirstCall
@@ -54,7 +54,7 @@ class _Hoister:
         self._buffers: dict[tuple[Op, Value], Op] = {}
         self._definitions: dict[Op, Definitions] = {}
 
-    def hoist(self, policy: HoistingPolicy) -> None:
+    def hoist(self, policy: ConstantPolicy) -> None:
         folded, deferred = self._choose(policy)
         replacements: dict[Value, Value] = {}
         for (module, form, affinity), values in deferred.items():
@@ -70,7 +70,7 @@ class _Hoister:
         self._replace(replacements)
 
     def _choose(
-        self, policy: HoistingPolicy
+        self, policy: ConstantPolicy
     ) -> tuple[list[Value], dict[tuple[Op, str, Attribute | None], list[Value]]]:
         """The values to evaluate now, and those for each initializer."""
         context, folded = self.context, []
@@ -79,7 +79,7 @@ class _Hoister:
             if expression.is_root:
                 continue
             (outcome, reason), function = policy.decision(value), expression.function
-            if outcome is not Outcome.ENABLE:
+            if outcome is not Choice.ENABLE:
                 if (
                     context.journal
                     and value.type.element

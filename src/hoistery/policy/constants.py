@@ -1,11 +1,12 @@
 """Which constant expressions to hoist: one decision for each value, made once, with its reason.
 
-Subclass `HoistingPolicy` or `CostPolicy`, and pass the class as `Options.constant_policy`. The
+Subclass `ConstantPolicy` or `CostPolicy`, and pass the class as `Options.constant_policy`. The
 oracle overrules a decision that cannot be carried out, so no policy can make a program wrong.
 """
 
 from __future__ import annotations
 
+from collections import Counter
 from enum import Enum
 from functools import cached_property
 from typing import NamedTuple
@@ -19,31 +20,31 @@ _MAX_WORK = 1 << 36
 """Seconds of start-up, for a value that the program may never have needed."""
 
 
-class Outcome(Enum):
+class Choice(Enum):
     UNDECIDED = "undecided"
     ENABLE = "enable"
     DISABLE = "disable"
 
 
 class Decision(NamedTuple):
-    outcome: Outcome
+    outcome: Choice
     reason: str = ""
 
     @staticmethod
     def enable(reason: str) -> Decision:
-        return Decision(Outcome.ENABLE, reason)
+        return Decision(Choice.ENABLE, reason)
 
     @staticmethod
     def disable(reason: str) -> Decision:
-        return Decision(Outcome.DISABLE, reason)
+        return Decision(Choice.DISABLE, reason)
 
 
-UNDECIDED = Decision(Outcome.UNDECIDED)
+UNDECIDED = Decision(Choice.UNDECIDED)
 _NO_ESCAPE = Decision.disable("nothing that stays in the function uses it")
 _UPDATED = Decision.disable("it is updated in place, so a constant would have to be copied")
 
 
-class HoistingPolicy:
+class ConstantPolicy:
     """Hoists every leaf that has a legal escape."""
 
     adapts_operands = False
@@ -117,18 +118,18 @@ class HoistingPolicy:
             if value not in self._decisions:
                 self._record(value, self.decide(value))
             outcome = self.decision(value).outcome
-            settled &= outcome is not Outcome.UNDECIDED
-            if outcome is Outcome.DISABLE and expression.inputs and self.escapes(value):
+            settled &= outcome is not Choice.UNDECIDED
+            if outcome is Choice.DISABLE and expression.inputs and self.escapes(value):
                 stays = True
         if settled:
             self._stays[expression] = stays
         return settled
 
     def _record(self, value: Value, decision: Decision) -> None:
-        if decision.outcome is Outcome.ENABLE:
+        if decision.outcome is Choice.ENABLE:
             veto = self.oracle.why_not_replaced(value, self.analysis)
             self._decisions[value] = decision if veto is None else Decision.disable(veto)
-        elif decision.outcome is Outcome.DISABLE:
+        elif decision.outcome is Choice.DISABLE:
             self._decisions[value] = decision
 
 
@@ -141,7 +142,7 @@ class Gain(NamedTuple):
     """The bytes of roots."""
 
 
-class CostPolicy(HoistingPolicy):
+class CostPolicy(ConstantPolicy):
     """The default: weighs the work saved against the bytes added.
 
     A value must save `min_constant_work`. The bytes that it adds, over those of the roots that die
@@ -206,13 +207,18 @@ class CostPolicy(HoistingPolicy):
         for _, inputs in self._distinct.values():
             for value in inputs:
                 sharers[value] = sharers.get(value, 0) + 1
+        copies: Counter[Value] = Counter()
         for value in analysis.expressions:
             first = analysis.first_equal(value)
+            if first is not value:
+                copies[first] += 1
             if first in sharers and not all(map(analysis.owner, value.users)):
                 del sharers[first]  # It stays, whatever becomes of the expressions that use it.
         gains: dict[Value, Gain] = {}
         for expression, (own, inputs) in self._distinct.items():
-            work, freed = float(own), self._root_bytes(expression) if expression.is_root else 0.0
+            work, freed = float(own), 0.0
+            if expression.is_root:
+                freed = self._root_bytes(expression, copies.get(expression.values[0], 0))
             for value in inputs:
                 if count := sharers.get(value):
                     work += gains[value].work / count
@@ -221,6 +227,10 @@ class CostPolicy(HoistingPolicy):
                 gains[value] = Gain(work / len(expression.values), freed / len(expression.values))
         return gains
 
-    def _root_bytes(self, root: Expression) -> float:
-        definition = self.analysis.globals.read_by(root.op)
-        return bytes_of(root.values[0].type) if definition is None or is_private(definition) else 0
+    def _root_bytes(self, root: Expression, copies: int) -> float:
+        """An inline literal counts as often as the file spells it out."""
+        size = bytes_of(root.values[0].type)
+        if definition := self.analysis.globals.read_by(root.op):
+            return size if is_private(definition) else 0
+        literal = self.analysis.globals.literal(root.op) if copies else None
+        return size * (1 + copies) if literal and not literal.is_resource else size
