@@ -60,7 +60,8 @@ class Search:
         if own := self._best_shape(loop, context, jam):
             options.append(own)
         headers = band(loop)
-        if not own or height(headers[-1].body):
+        is_wide = any(around[-1].mode == "vector" for _, around in statements(own or ()))
+        if not is_wide or height(headers[-1].body):
             inner = self.best(loop.body, (*context, loop), jam=jam)
             options.append((loop.holding(inner),))
         if cuts and (parts := self._distributed(loop, context)) != [loop]:

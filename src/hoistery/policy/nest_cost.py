@@ -19,9 +19,11 @@ UNKNOWN_SIZE = 397
 """Stands for a size known only at run time: past the first cache, and a multiple of nothing."""
 _LINE = 64
 _FIRST_CACHE = 32 << 10
-_ARITHMETIC, _LOAD, _STORE, _ISSUE = 0.3, 0.4, 0.6, 0.2
-_UNALIGNED = 1.7
-_LANE_BY_LANE = 0.8
+_ARITHMETIC, _LOAD, _STORE, _ISSUE = 0.3, 0.5, 0.8, 0.17
+_DATA_PATH = 256
+"""Wider vectors take several turns on a port."""
+_UNALIGNED = 1.2
+_LANE_BY_LANE = 0.5
 _DIVIDE, _LIBRARY_CALL = 4.0, 16.0
 _LOOP_ENTRY, _RUNTIME_CHECKS = 4.0, 14.0
 _STORE_TO_LOAD = 7.0
@@ -170,7 +172,8 @@ class NestCost:
             copies = prod(count for copied, count in place.copies if copied in used)
             width = lanes[1] if lanes and lanes[0] in used else 1
             moved = (step.results or step.operands)[0].type
-            registers = ceil(width * max(self._bits(moved), 16) / self._vector_bits)
+            bits = width * max(self._bits(moved), 16)
+            registers, turns = ceil(bits / self._vector_bits), ceil(bits / min(_DATA_PATH, self._vector_bits))
             repeats = (
                 var is None
                 or var in used
@@ -187,24 +190,26 @@ class NestCost:
                 )
             share = 1.0 if repeats else 1 / max(place.trips, 1)
             if step.ref is None:
-                cost = self._slow_cost(step, width, registers)
+                cost = self._slow_cost(step, width, turns)
                 slow += share * copies * cost
                 arithmetic += (
-                    share * copies * registers * (step.kind != "select" or len(step.operands) > 1)
+                    share * copies * turns * (step.kind != "select" or len(step.operands) > 1)
                 )
                 continue
             copies = prod(n for v, n in place.copies if v in step.ref.leaves())
+            in_a_row = width == 1 or (lanes is not None and step.ref.is_contiguous_in(lanes[0]))
             if (
                 var is not None
                 and var not in step.ref.leaves()
                 and statement.defined.isdisjoint(step.ref.leaves())
             ):
-                share = 1 / max(place.trips, 1)
+                # Cells that are stored one by one are also held one by one.
+                share = 1 / max(place.trips, 1) if in_a_row or step.ref not in stored else 1.0
                 held += copies * registers * (step.kind == "load")
             if step.ref.array.frame is None and not step.ref.subscripts:
                 continue
-            slots: float = registers * (_UNALIGNED if width > 1 else 1.0)
-            in_a_row = width == 1 or (lanes is not None and step.ref.is_contiguous_in(lanes[0]))
+            slots: float = turns * (_UNALIGNED if width > 1 else 1.0)
+            
             if not in_a_row:
                 slow += share * copies * width * _LANE_BY_LANE
                 slots = width
@@ -235,11 +240,11 @@ class NestCost:
         overlapped = min(1.0, max(place.trips * issued / _WINDOW, 0.25))
         return max(busy, self._recurrence(statement, loop.var) * overlapped)
 
-    def _slow_cost(self, step: Step, width: int, registers: int) -> float:
+    def _slow_cost(self, step: Step, width: int, turns: int) -> float:
         cost = self._facts.describe(step.op).cost if step.kind == "compute" else 0
         if cost >= 40:
             return (_LIBRARY_CALL + 3 * (width > 1)) * width
-        return 0.0 if cost < 10 else _DIVIDE * (registers * 2 if width > 1 else 1)
+        return 0.0 if cost < 10 else _DIVIDE * turns
 
     def _recurrence(self, statement: Statement, var: Var) -> float:
         """The cycles by which each iteration must trail the one before."""
