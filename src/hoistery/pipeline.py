@@ -56,6 +56,7 @@ PASSES: dict[str, Pass] = {
     "delinearize": Pass("Turn quotient and remainder into two loops.", _built_in("delinearize")),
     "unswitch": Pass("Move an invariant branch around its loop.", _built_in("unswitch")),
     "divide": Pass("Divide by an invariant with a multiplication.", _built_in("divide")),
+    "to-buffers": Pass("Move contractions on tensors to buffers.", _built_in("to_buffers")),
     "fuse": Pass("Run neighbouring nests as one, and shrink temporaries.", _built_in("fuse")),
     "reorder": Pass("Arrange loop nests for registers, lanes and caches.", _built_in("reorder")),
     "promote": Pass("Keep in a value what a loop stores to one place.", _built_in("promote")),
@@ -83,6 +84,7 @@ _ORDER: tuple[tuple[str, int], ...] = (
     ("forward-unguarded", 1),
     ("copies", 1),
     ("dse-unguarded", 1),  # After forward, which takes away the loads that keep stores alive.
+    ("to-buffers", 2),
     ("fuse", 2),
     ("reorder", 2),
     ("simplify", 2),  # Jammed copies repeat their subscripts.

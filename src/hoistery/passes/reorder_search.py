@@ -15,6 +15,7 @@ from hoistery.legality.schedules import Rearrangement, can_vectorise, may_rearra
 from hoistery.legality.verdict import No
 from hoistery.policy.nest_cost import NestCost
 from hoistery.rewrite import schedules
+from hoistery.rewrite.packing import packed
 from hoistery.rewrite.schedules import Context, Plan
 
 _MAX_ESTIMATES = 900
@@ -68,6 +69,15 @@ class Search:
             options.append(
                 tuple(n for part in parts for n in self._best_loop(part, context, jam, False))
             )
+        if (
+            own
+            and jam
+            and (lanes := self._lanes_of_deepest(loop))
+            and (parts := packed(loop, lanes))
+        ):
+            *copies, reading = parts
+            if wide_reading := self._best_shape(reading, context, jam):
+                options.append((*self.best(copies, context, jam=False), *wide_reading))
         if not own and not height(loop.body):
             for point in schedules.crossing_points(loop)[:1]:
                 below, at, above = schedules.split_around(loop, point)
@@ -76,6 +86,17 @@ class Search:
         costs = [self._estimate(option, context) for option in options]
         costs[0] *= _WORTH_IT
         return options[costs.index(min(costs))]
+
+    def _lanes_of_deepest(self, loop: Loop) -> Var | None:
+        """The variable along which the most deeply nested statement stores."""
+        statement, around = max(statements([loop]), key=lambda found: len(found[1]))
+        stores = [ref for ref, is_store in statement.refs if is_store]
+        fitting = (
+            each.var
+            for each in reversed(around)
+            if all(r.is_contiguous_in(each.var) for r in stores)
+        )
+        return next(fitting, None)
 
     def _estimate(self, nodes: Sequence[Node], context: Context) -> float:
         self.estimates += 1
