@@ -178,8 +178,9 @@ class _Reader:
             is_outside = frame.value is None or self.is_outside(frame.value)
             if not (is_outside and held.scalar.is_number and frame.distinct_cells):
                 raise NotANestError(op)
-            unit = held.layout == "identity" or held.strides[-1:] == (1,)
-            self.arrays[frame] = Array(base, held.scalar, frame.sizes, frame, unit)
+            stride = frame.layout.strides[-1] if frame.layout and frame.sizes else ZERO
+            stride = ONE if held.layout == "identity" or held.strides[-1:] == (1,) else stride
+            self.arrays[frame] = Array(base, held.scalar, frame.sizes, frame, stride)
         return Ref(self.arrays[frame], subscripts)
 
     def is_private_cell(self, frame: Frame) -> bool:

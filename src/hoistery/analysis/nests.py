@@ -14,7 +14,7 @@ from itertools import count
 from typing import Any, Literal, NamedTuple
 
 from hoistery.domains.footprint import Frame
-from hoistery.domains.linear import Linear
+from hoistery.domains.linear import ONE, Linear
 from hoistery.ir.mirror import Op, Value
 from hoistery.ir.types import Type
 
@@ -41,8 +41,8 @@ class Array:
     sizes: tuple[Linear, ...]
     frame: Frame | None = None
     """None for a local array."""
-    unit_stride: bool = True
-    """Whether cells that are neighbours in the last dimension are so in memory."""
+    stride: Linear = ONE
+    """That of the last dimension. If it is known only at run time, it is tested to be one."""
 
 
 class Ref(NamedTuple):
@@ -66,7 +66,7 @@ class Ref(NamedTuple):
         """Whether the lanes of `var` lie side by side. The copies of a local array are laid so."""
         if self.is_local_to(var):
             return not any(var in form.leaves() for form in self.subscripts)
-        if not self.array.unit_stride or not self.subscripts:
+        if self.array.stride.value not in (1, None) or not self.subscripts:
             return False
         *outer, last = self.subscripts
         return not any(var in form.leaves() for form in (*outer, last - var.form))

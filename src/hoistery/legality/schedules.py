@@ -111,6 +111,20 @@ def locals_varying_with(var: Var, nodes: Sequence[Node]) -> set[Any]:
     return {ref.array for ref, _ in refs(nodes) if ref.is_local_to(var)}
 
 
+def unit_strides(nodes: Sequence[Node]) -> Yes:
+    """The guards under which the vectors that are loaded and stored whole are contiguous."""
+    strides = {
+        ref.array.stride: None
+        for statement, around in statements(nodes)
+        for ref, _ in statement.refs
+        if around and around[-1].mode == "vector" and ref.is_contiguous_in(around[-1].var)
+    }
+    tests = (form for stride in strides if stride.terms for form in (stride - 1, -stride + 1))
+    return Yes(
+        tuple(map(AtLeastZero, tests)), No(Reason.UNSUPPORTED, None, "a stride may not be one")
+    )
+
+
 def assumptions(nest: Nest, facts: Facts) -> Verdict:
     """What the tree takes for granted: bases do not overlap, and bounds do not wrap around."""
     accesses = [access for op in nest.ops for access in facts.effects.of(op)]

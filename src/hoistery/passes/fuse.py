@@ -58,7 +58,7 @@ class _Group(NamedTuple):
 class _Fuser:
     def __init__(self, context: Context) -> None:
         self.context, self.facts = context, context.facts
-        self.cost = NestCost(self.facts)
+
         self.attempts = self.searches = 0
 
     def is_candidate(self, op: Op) -> bool:
@@ -106,7 +106,9 @@ class _Fuser:
         if fused is None or not isinstance(last, Loop):
             return None
         if not (ways := fusions(fused[0], last)):
-            self.context.missed(op, "is not fused with the nest before it", No(Reason.DEPENDENCE, members[-1]))
+            self.context.missed(
+                op, "is not fused with the nest before it", No(Reason.DEPENDENCE, members[-1])
+            )
             return None
         is_simple = is_elementwise([ways[-1].loop])
         if not is_simple and self.searches > _MAX_SEARCHES:
@@ -114,15 +116,24 @@ class _Fuser:
         so_far = group.cycles if group else self.cycles(fused[0], is_simple)
         alone = self.cycles(last, is_simple)
         chosen = [len(ways)] if is_simple else list({len(ways): None, max(1, len(ways) - 1): None})
-        cycles, depth = min((self.cycles(self.contracted(ways[d - 1].loop, nest), is_simple), -d) for d in chosen)
+        cycles, depth = min(
+            (self.cycles(self.contracted(ways[d - 1].loop, nest), is_simple), -d) for d in chosen
+        )
         if cycles > (so_far + alone) * 1.02 and not is_simple:
             return None
-        return _Group([*members, op], [*depths, -depth], cycles, (group.apart if group else so_far) + alone, [])
+        return _Group(
+            [*members, op],
+            [*depths, -depth],
+            cycles,
+            (group.apart if group else so_far) + alone,
+            [],
+        )
 
     def cycles(self, loop: Loop, is_simple: bool) -> float:
         """Once `reorder` has done what it can."""
         self.searches += not is_simple
-        return self.cost.cycles([loop] if is_simple else Search(self.facts, self.cost).best([loop]))
+        cost = NestCost(self.facts, [loop])
+        return cost.cycles([loop] if is_simple else Search(self.facts, cost).best([loop]))
 
     def fused(self, nodes: Sequence[Node], depths: list[int]) -> tuple[Loop, list[Linear]] | None:
         loop, zeros = nodes[0], []
@@ -145,10 +156,17 @@ class _Fuser:
         if array.frame is None or not isinstance(base, Value) or not facts.aliases.is_private(base):
             return False
         assert base.op is not None
-        summary, whole = facts.effects.inside(base.block.parent), facts.effects.own(base.op)[0].whole()
+        summary, whole = (
+            facts.effects.inside(base.block.parent),
+            facts.effects.own(base.op)[0].whole(),
+        )
         return all(
             access.kind is Kind.FREE
-            or (access.op.ancestor_in(nest.ops[0].block) in nest.ops and access.footprint is not None and access.footprint.frame is array.frame)
+            or (
+                access.op.ancestor_in(nest.ops[0].block) in nest.ops
+                and access.footprint is not None
+                and access.footprint.frame is array.frame
+            )
             for accesses in (summary.reads, summary.writes)
             for access in accesses.on_same_base(whole)
         )

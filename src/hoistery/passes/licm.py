@@ -156,8 +156,7 @@ class _Hoister:
                 return No(Reason.MAY_NOT_RUN, inner[0])
             inner = []
         wrap = level in tests and level not in self.tested
-        # A test around a whole nest is worth it even then, to get another nest out of it.
-        if not self.may_test and (inner or (wrap and not (move.depth == 0 and op.regions))):
+        if not self._may_test(op) and (inner or wrap):
             return No(Reason.MAY_NOT_RUN, level.op)
         return self._make(group, level, move.verdict, wrap, inner)
 
@@ -174,7 +173,7 @@ class _Hoister:
         if objection := self.policy.objection(op, level.op):
             return No(Reason.UNPROFITABLE, None, objection)
         if verdict and verdict.guards:
-            can_guard = self.may_test and not level.natural
+            can_guard = self._may_test(op) and not level.natural
             if not (can_guard and context.secure(verdict, level.op)):
                 return No(Reason.MAY_OVERLAP) if verdict.otherwise is None else verdict.otherwise
         if not context.apply(self._rule(op), op, _MOVED, level.op):
@@ -188,6 +187,12 @@ class _Hoister:
             for member in group:
                 context.editor.move_before(member, level.op)
         return YES
+
+    def _may_test(self, op: Op) -> bool:
+        """A test is worth it even between loops to get a nest out of them, or that nest's buffer."""
+        if self.facts.describe(op).allocation is not None:
+            return self.may_test or any(user.regions for user in op.result.users)
+        return self.may_test or not self.policy.is_cheap(op)
 
     def _rule(self, op: Op) -> str:
         described = self.facts.describe(op)

@@ -12,7 +12,7 @@ memory, for `promote`. Single loops are left to clang, and code for a GPU is lef
 from hoistery.analysis.nest_reading import NotANestError, is_root, read_nest
 from hoistery.analysis.nests import Nest, height
 from hoistery.ir.mirror import Op
-from hoistery.legality.schedules import assumptions
+from hoistery.legality.schedules import assumptions, unit_strides
 from hoistery.legality.verdict import No, Reason, Verdict
 from hoistery.passes.reorder_search import Search
 from hoistery.policy.nest_cost import NestCost
@@ -57,7 +57,7 @@ def _may_be_a_nest(op: Op, context: Context) -> bool:
 
 def _reorder(nest: Nest, context: Context) -> Verdict:
     facts, (root,) = context.facts, nest.ops
-    cost = NestCost(facts)
+    cost = NestCost(facts, nest.nodes)
     before = cost.cycles(nest.nodes)
     if height(nest.nodes) < 2 or before < _MIN_CYCLES:
         return No(Reason.UNPROFITABLE, None, "it is too small to gain")
@@ -72,6 +72,7 @@ def _reorder(nest: Nest, context: Context) -> Verdict:
             if search.refusal is None
             else search.refusal
         )
+    verdict &= unit_strides(nodes)
     if not context.grow(root, size_of(nodes)):
         return No(Reason.OVER_BUDGET)
     message = f"is rearranged, for an estimated gain of {gain:.1f}x"

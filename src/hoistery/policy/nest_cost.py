@@ -15,8 +15,8 @@ from hoistery.analysis.nests import Loop, Node, Ref, Statement, Step, Var, refs
 from hoistery.domains.linear import Linear, Product, Quotient
 from hoistery.ir.types import Type
 
-UNKNOWN_SIZE = 397
-"""Stands for a size known only at run time: past the first cache, and a multiple of nothing."""
+_UNKNOWN_SIZES = {0: 397, 1: 397, 2: 397, 3: 61}
+"""Stand for sizes known only at run time, by rank: past the caches, and multiples of nothing."""
 _LINE = 64
 _FIRST_CACHE = 32 << 10
 _ARITHMETIC, _LOAD, _STORE, _ISSUE = 0.3, 0.5, 0.8, 0.17
@@ -51,7 +51,12 @@ class _Place(NamedTuple):
 
 
 class NestCost:
-    def __init__(self, facts: Facts) -> None:
+    def __init__(self, facts: Facts, nodes: Sequence[Node]) -> None:
+        """For arrangements of `nodes`."""
+        rank = max(
+            (sum(bool(size.terms) for size in ref.array.sizes) for ref, _ in refs(nodes)), default=0
+        )
+        self._unknown = _UNKNOWN_SIZES.get(rank, 29)
         self._facts = facts
         options = facts.options
         self._vector_bits = options.vector_bits
@@ -74,7 +79,7 @@ class NestCost:
         return max(2, self._vector_bits // max(widest, 16))
 
     def middles(self, context: Sequence[Loop]) -> dict[Any, float]:
-        middles: dict[Any, float] = {}
+        middles: dict[Any, float] = {None: self._unknown}
         for loop in context:
             middles = self._inside(loop, middles)
         return middles
@@ -85,7 +90,7 @@ class NestCost:
         sizes = [(_estimate(gap, middles), gap) for gap in gaps]
         # A difference of two unknown sizes says nothing.
         known = [size for size, gap in sizes if size > 0 or not gap.terms]
-        return max(0.0, min(known, default=UNKNOWN_SIZE / 2 if len(sizes) == 1 else 1.0))
+        return max(0.0, min(known, default=self._unknown / 2 if len(sizes) == 1 else 1.0))
 
     def _inside(self, loop: Loop, middles: dict[Any, float]) -> dict[Any, float]:
         start = max(_estimate(bound, middles) for bound in loop.lower)
@@ -173,7 +178,10 @@ class NestCost:
             width = lanes[1] if lanes and lanes[0] in used else 1
             moved = (step.results or step.operands)[0].type
             bits = width * max(self._bits(moved), 16)
-            registers, turns = ceil(bits / self._vector_bits), ceil(bits / min(_DATA_PATH, self._vector_bits))
+            registers, turns = (
+                ceil(bits / self._vector_bits),
+                ceil(bits / min(_DATA_PATH, self._vector_bits)),
+            )
             repeats = (
                 var is None
                 or var in used
@@ -209,7 +217,7 @@ class NestCost:
             if step.ref.array.frame is None and not step.ref.subscripts:
                 continue
             slots: float = turns * (_UNALIGNED if width > 1 else 1.0)
-            
+
             if not in_a_row:
                 slow += share * copies * width * _LANE_BY_LANE
                 slots = width
@@ -234,7 +242,7 @@ class NestCost:
         ports = max(
             arithmetic * _ARITHMETIC, (loads + spilled) * _LOAD, stores * _STORE, issued * _ISSUE
         )
-        busy = max(ports, slow) + 0.25 * min(ports, slow) + 0.02 * issued
+        busy = max(ports, slow) + 0.25 * min(ports, slow) + 0.02 * issued + 0.3 * spilled
         if loop is None or loop.strips or place.left_to_clang:
             return busy
         overlapped = min(1.0, max(place.trips * issued / _WINDOW, 0.25))
@@ -369,7 +377,7 @@ def _slope(form: Linear, var: Var) -> float:
         if atom is var:
             slope += factor
         elif isinstance(atom, Product) and var in atom.factors:
-            slope += factor * UNKNOWN_SIZE
+            slope += factor * _UNKNOWN_SIZES[2]
     return slope
 
 
@@ -383,5 +391,5 @@ def _estimate(form: Linear, middles: dict[Any, float]) -> float:
                 / max(1.0, _estimate(atom.divisor, middles))
             )
         else:
-            total += factor * middles.get(atom, UNKNOWN_SIZE)
+            total += factor * middles.get(atom, middles[None])
     return total

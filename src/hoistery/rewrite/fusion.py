@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 from hoistery.analysis.nests import (
@@ -11,6 +12,8 @@ from hoistery.analysis.nests import (
     Node,
     Ref,
     Step,
+    Var,
+    height,
     map_steps,
     refs,
     statements,
@@ -18,6 +21,9 @@ from hoistery.analysis.nests import (
 )
 from hoistery.domains.linear import Linear
 from hoistery.legality.schedules import Rearrangement, may_rearrange
+
+
+_MAX_LAG = 3
 
 
 class Fusion(NamedTuple):
@@ -31,19 +37,53 @@ def fusions(first: Loop, second: Loop, context: tuple[Loop, ...] = ()) -> list[F
     renamed = substitute(second, {second.var: first.var.form})
     assert isinstance(renamed, Loop)
     zeros = _differences(first, renamed)
-    if zeros is None:
-        return []
-    early, late = first, first.holding(renamed.body)
-    fused = first.holding([*early.body, *late.body])
-    if not may_rearrange(Rearrangement(context, [early, late], [fused])):
-        return []
+    fused = None if zeros is None else _joined(first, first.body, renamed.body, context)
+    if zeros is None or fused is None:
+        staggered = None if context else _staggered(first, second)
+        return [Fusion(staggered, ())] if staggered else []
     found = [Fusion(fused, zeros)]
-    last, following = early.body[-1], late.body[0]
+    last, following = first.body[-1], renamed.body[0]
     if isinstance(last, Loop) and isinstance(following, Loop):
         for inner in fusions(last, following, (*context, first)):
-            body = [*early.body[:-1], inner.loop, *late.body[1:]]
+            body = [*first.body[:-1], inner.loop, *renamed.body[1:]]
             found.append(Fusion(first.holding(body), zeros + inner.zeros))
     return found
+
+
+def _joined(
+    header: Loop, early: Sequence[Node], late: Sequence[Node], context: tuple[Loop, ...]
+) -> Loop | None:
+    fused = header.holding([*early, *late])
+    apart = [header.holding(early), header.holding(late)]
+    return fused if may_rearrange(Rearrangement(context, apart, [fused])) else None
+
+
+def _staggered(first: Loop, second: Loop) -> Loop | None:
+    """The second a few rows behind the first, as a stencil needs. Their bounds may differ a little."""
+    if not (height(first.body) and height(second.body)):
+        return None
+    sides = [(*first.lower, *second.lower), (*first.upper, *second.upper)]
+    if any(len(side) != 2 or side[0].terms != side[1].terms for side in sides):
+        return None
+    for lag in range(_MAX_LAG + 1):
+        lower, upper = ((a, b + lag) for a, b in sides)
+        row = Var(first.var.origin)
+        header = Loop(row, (min(lower),), (max(upper),), ())
+        early, late = (
+            _one_iteration(first, row.form, header),
+            _one_iteration(second, row.form - lag, header),
+        )
+        if fused := _joined(header, early, late, ()):
+            return fused
+    return None
+
+
+def _one_iteration(loop: Loop, at: Linear, around: Loop) -> tuple[Node, ...]:
+    """The iteration `at` of `loop`, if it has one."""
+    lag = around.var.form - at
+    if (loop.lower[0] + lag, loop.upper[0] + lag) == (*around.lower, *around.upper):
+        return tuple(substitute(node, {loop.var: at}) for node in loop.body)
+    return (replace(loop, lower=(*loop.lower, at), upper=(*loop.upper, at + 1)),)
 
 
 def _differences(first: Loop, second: Loop) -> tuple[Linear, ...] | None:
@@ -56,11 +96,15 @@ def _differences(first: Loop, second: Loop) -> tuple[Linear, ...] | None:
         return None
     gap = first.upper[0] - second.upper[0]
     walked = [
-        {(ref.array, ref.subscripts.index(first.var.form)) for ref, _ in refs([loop]) if first.var.form in ref.subscripts}
+        {
+            (ref.array, ref.subscripts.index(first.var.form))
+            for ref, _ in refs([loop])
+            if first.var.form in ref.subscripts
+        }
         for loop in (first, second)
     ]
     is_size = all(bound.atom is not None or not bound.terms for bound in first.upper + second.upper)
-    has_variable = any(hasattr(leaf, "origin") for leaf in gap.leaves())
+    has_variable = any(isinstance(leaf, Var) for leaf in gap.leaves())
     return (gap,) if gap.terms and is_size and not has_variable and walked[0] & walked[1] else None
 
 
@@ -81,7 +125,9 @@ def shrunk(loop: Loop, array: Array, *, is_fresh: bool) -> Loop:
     dropped: list[int] = []
     for depth, header in enumerate(uses[0][1]):
         form = header.var.form
-        dims = [dim for dim in range(len(array.sizes)) if all(place[dim] == form for place in places)]
+        dims = [
+            dim for dim in range(len(array.sizes)) if all(place[dim] == form for place in places)
+        ]
         if not dims or not all(around[depth : depth + 1] == (header,) for _, around in uses):
             break
         home.append(form)
@@ -109,6 +155,12 @@ def is_elementwise(nodes: Sequence[Node]) -> bool:
     """Whether it is a perfect nest in which each iteration stores to cells of its own, in order."""
     found = list(statements(nodes))
     return all(
-        around == found[0][1] and all(ref.is_contiguous_in(around[-1].var) and all(loop.var in ref.leaves() for loop in around) for ref, stores in statement.refs if stores)
+        around == found[0][1]
+        and all(
+            ref.is_contiguous_in(around[-1].var)
+            and all(loop.var in ref.leaves() for loop in around)
+            for ref, stores in statement.refs
+            if stores
+        )
         for statement, around in found
     )

@@ -21,7 +21,7 @@ _MAX_STACK_CELLS = 4096
 class _Lanes(NamedTuple):
     var: Var
     width: int
-    
+
 
 class _Place(NamedTuple):
     builder: Builder
@@ -46,6 +46,8 @@ def replace_nest(
     writer.nodes(nodes, place)
     for result, ref in nest.results:
         context.editor.replace_uses(result, place.builder.load(*writer.cell(ref, place)))
+    for buffer, end in writer.frees:
+        context.before(end, nest.ops[-1]).op("memref.dealloc", [buffer])
     for op in reversed(nest.ops):
         context.discard(op)
 
@@ -68,6 +70,8 @@ class _Writer:
         self.start = anchor.previous
         self.anchor = anchor
         self.buffers: dict[Any, Value] = {}
+        self.frees: list[tuple[Value, Op]] = []
+        """Each buffer to free, and the op before which to do so once all else is written."""
 
     def nodes(self, nodes: Sequence[Node], place: _Place) -> None:
         for node in nodes:
@@ -169,7 +173,7 @@ class _Writer:
         clamped = [Linear.of(builder.greatest([size, 0])) if size.terms else size for size in sizes]
         buffer, program = builder.allocate(clamped, element), self.context.program
         if "memref.dealloc" in program.names or not program.has_tensors:
-            self.context.before(end, self.anchor).op("memref.dealloc", [buffer])
+            self.frees.append((buffer, end))
         return buffer
 
 
@@ -244,8 +248,16 @@ class _StatementWriter:
         if not step.ref.is_contiguous_in(lanes.var):
             return self.lane_by_lane(step.ref, operands, lanes)
         buffer, indices = self.writer.cell(step.ref, self.place)
+        of = buffer.type
+        if of.strides[-1:] == (None,):
+            unit = types.strided(of.shape, of.scalar, (*of.strides[:-1], 1), of.offset)
+            buffer = builder.value("memref.cast", [buffer], unit)
         if step.kind == "load":
-            return [builder.value("vector.load", [buffer, *indices], self.vector(step.ref.array.element))]
+            return [
+                builder.value(
+                    "vector.load", [buffer, *indices], self.vector(step.ref.array.element)
+                )
+            ]
         builder.op("vector.store", [*operands, buffer, *indices])
         return []
 
