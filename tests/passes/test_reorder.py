@@ -1,0 +1,216 @@
+import re
+
+import pytest
+from native import assert_same
+from nests import nest
+from programs import assert_all_same, optimise
+
+PASSES = "simplify,licm-unguarded,reorder"
+PRODUCT = """
+    for i in range(n):
+        for j in range(n):
+            for k in range(n):
+                C[i, j] += A[i, k] * B[k, j]
+"""
+IN_LANES = {
+    "product": PRODUCT,
+    "transposed_operand": PRODUCT.replace("B[k, j]", "B[j, k]"),
+    "lower_triangle": PRODUCT.replace("j in range(n)", "j in range(i + 1)").replace("k, j", "j, k"),
+    "upper_triangle": PRODUCT.replace("j in range(n)", "j in range(i, n)"),
+    "imperfect": """
+        for i in range(n):
+            for j in range(n):
+                C[i, j] *= 0.5
+            for k in range(n):
+                for j in range(n):
+                    C[i, j] += A[i, k] * B[k, j]
+    """,
+    "column_sums_in_a_variable": """
+        for j in range(n):
+            total = 0
+            for i in range(n):
+                total += A[i, j]
+            x[j] = total
+    """,
+    "elimination": """
+        for i in range(n):
+            for j in range(i):
+                w = A[i, j]
+                for k in range(j):
+                    w -= A[i, k] * A[k, j] * 0.001
+                A[i, j] = w / A[j, j]
+    """,
+    "reads_a_cell_of_its_own_row": """
+        for k in range(n):
+            for i in range(n):
+                for j in range(n):
+                    A[i, j] = A[i, k] * 0.25 + A[k, j] * 0.5
+    """,
+}
+SKEWED = """
+    for i in range(1, n - 1):
+        for j in range(1, n - 1):
+            A[i, j] = (A[i - 1, j + 1] + A[i, j - 1] + A[i + 1, j - 1]) / 3
+"""
+ONE_SUM = """
+    for i in range(n):
+        for j in range(n):
+            x[0] += A[j, i]
+"""
+CARRIED_VARIABLE = """
+    w = 1
+    for j in range(n):
+        for i in range(n):
+            w = w * 0.5 + A[i, j]
+            A[i, j] = w
+"""
+
+
+@pytest.mark.parametrize("name", IN_LANES)
+def test_independent_iterations_run_in_vector_lanes(name):
+    result = optimise(nest(name, IN_LANES[name]), PASSES)
+    assert any(
+        op.result.type.kind == "vector"
+        for op in result.ops("arith.addf") + result.ops("arith.subf")
+    )
+
+
+def test_promote_holds_a_register_tile():
+    result = optimise(nest("f", PRODUCT))
+    tiles = [[r for r in loop.results if r.type.kind == "vector"] for loop in result.ops("scf.for")]
+    assert max(map(len, tiles)) >= 4
+    assert result.rules.count("guard") == 1
+    assert result.text.count("hoistery.skip") == 1
+
+
+def test_an_operand_read_across_rows_is_packed_and_freed():
+    result = optimise(nest("f", IN_LANES["transposed_operand"]), PASSES)
+    assert len(result.ops("memref.alloc")) == len(result.ops("memref.dealloc")) == 1
+
+
+def test_a_recurrence_in_both_directions_is_skewed_and_jammed():
+    assert len(optimise(nest("f", SKEWED), PASSES).ops("arith.divf")) > 4
+
+
+@pytest.mark.parametrize("code", [ONE_SUM, CARRIED_VARIABLE])
+def test_a_chain_through_all_iterations_keeps_its_order(code):
+    result = optimise(nest("f", code), PASSES)
+    assert "reorder" not in result.rules
+
+
+def test_a_dependence_against_the_interchange_is_the_reason():
+    code = """
+        for j in range(1, n):
+            for i in range(n - 9):
+                A[i, j] = A[i + 9, j - 1] + A[i, j] * A[n - 1 - i, j]
+    """
+    result = optimise(nest("f", code), PASSES)
+    assert "reorder" not in result.rules
+    assert "dependence" in result.reasons("scf.for")
+
+
+def test_a_good_order_is_left_alone():
+    code = """
+        for i in range(n):
+            for j in range(n):
+                C[i, j] = A[i, j] + B[i, j]
+    """
+    result = optimise(nest("f", code), PASSES)
+    assert "reorder" not in result.rules
+    assert "unprofitable" in result.reasons("scf.for")
+
+
+def test_an_unknown_op_stops_it():
+    result = optimise(nest("f", PRODUCT + """                '"acme.op"() : () -> ()'"""), PASSES)
+    assert "reorder" not in result.rules
+    assert "not-affine" in result.reasons("scf.for")
+
+
+@pytest.mark.parametrize("options", [{"guards": False}, {"level": 1}, {"max_growth": 10}])
+def test_it_needs_a_guard_and_room(options):
+    assert "reorder" not in optimise(nest("f", PRODUCT), PASSES, **options).rules
+
+
+def test_distinct_arguments_need_no_guard():
+    result = optimise(nest("f", PRODUCT), PASSES, assume_noalias_args=True)
+    assert "reorder" in result.rules and "guard" not in result.rules
+
+
+def test_a_bound_that_might_wrap_is_tested():
+    source = nest("f", IN_LANES["lower_triangle"]).replace(") {\n", ", %n: index) {\n", 1)
+    source = re.sub(r"%n = memref.dim.*", "", source)
+    assert "arith.cmpi sge" in optimise(source, PASSES, assume_noalias_args=True).text
+
+
+def test_code_for_a_gpu_is_left_alone():
+    kernel = nest("f", PRODUCT).replace("func.func", "gpu.func").replace("return", "gpu.return")
+    assert "reorder" not in optimise(f"gpu.module @m {{\n{kernel}}}", PASSES).rules
+
+
+def test_the_vector_width_is_an_option():
+    result = optimise(nest("f", PRODUCT), PASSES, vector_bits=128)
+    assert max(op.result.type.shape[0] for op in result.ops("vector.load")) <= 16
+
+
+def test_a_large_transpose_is_tiled():
+    source = """
+    func.func @f(%a: memref<4096x4096xf32>, %b: memref<4096x4096xf32>) {
+      linalg.transpose ins(%a : memref<4096x4096xf32>) outs(%b : memref<4096x4096xf32>) permutation = [1, 0]
+      return
+    }"""
+    result = optimise(source, PASSES)
+    assert max(result.depths("vector.store") + result.depths("memref.store")) > 2
+
+
+STRIDED = """
+// ARGS @strided: 40x40 40x40 40x40 1
+// ARGS @strided: 40x40 40x40 40x40 2
+func.func @strided(%a: memref<40x40xf32>, %b: memref<40x40xf32>, %c: memref<40x40xf32>, %s: index) {
+  %x = memref.reinterpret_cast %b to offset: [0], sizes: [40, 19], strides: [40, %s] : memref<40x40xf32> to memref<40x19xf32, strided<[40, ?]>>
+  %y = memref.subview %c[0, 0] [40, 19] [1, 1] : memref<40x40xf32> to memref<40x19xf32, strided<[40, 1]>>
+  func.call @inner(%a, %x, %y) : (memref<40x40xf32>, memref<40x19xf32, strided<[40, ?]>>, memref<40x19xf32, strided<[40, 1]>>) -> ()
+  return
+}
+func.func private @inner(%a: memref<40x40xf32>, %b: memref<40x19xf32, strided<[40, ?]>>, %c: memref<40x19xf32, strided<[40, 1]>>) {
+  linalg.matmul ins(%a, %b : memref<40x40xf32>, memref<40x19xf32, strided<[40, ?]>>) outs(%c : memref<40x19xf32, strided<[40, 1]>>)
+  return
+}
+"""
+ON_TENSORS = """
+// ARGS @tensors: 9x40 40x40 9x40
+func.func @tensors(%a: memref<?x40xf32>, %b: memref<40x40xf32>, %c: memref<?x40xf32>) {
+  %x = bufferization.to_tensor %a restrict : memref<?x40xf32> to tensor<?x40xf32>
+  %y = bufferization.to_tensor %b restrict : memref<40x40xf32> to tensor<40x40xf32>
+  %z = linalg.matmul ins(%x, %y : tensor<?x40xf32>, tensor<40x40xf32>) outs(%x : tensor<?x40xf32>) -> tensor<?x40xf32>
+  bufferization.materialize_in_destination %z in writable %c : (tensor<?x40xf32>, memref<?x40xf32>) -> ()
+  return
+}
+"""
+
+
+def test_a_stride_known_only_at_run_time_is_tested_for_one():
+    result = optimise(STRIDED)
+    assert result.ops("vector.load") and result.ops("memref.cast")
+    assert_same(STRIDED, result.text)
+
+
+def test_a_contraction_on_tensors_is_reordered_in_a_function_on_buffers():
+    result = optimise(ON_TENSORS)
+    assert {"to-buffers", "reorder"} <= set(result.rules)
+    assert_same(ON_TENSORS, result.text)
+
+
+def test_a_function_that_is_all_tensors_keeps_its_linalg_ops():
+    source = """
+    func.func @f(%x: tensor<64x64xf32>) -> tensor<64x64xf32> {
+      %z = linalg.matmul ins(%x, %x : tensor<64x64xf32>, tensor<64x64xf32>) outs(%x : tensor<64x64xf32>) -> tensor<64x64xf32>
+      return %z : tensor<64x64xf32>
+    }"""
+    assert not optimise(source).edits
+
+
+def test_all_compute_the_same_bits():
+    codes = {**IN_LANES, "skewed": SKEWED, "one_sum": ONE_SUM, "carried": CARRIED_VARIABLE}
+    assert_all_same(
+        [nest(name, code, (1, 5, 37, 70)) for name, code in codes.items()], vector_bits=256
+    )
