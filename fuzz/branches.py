@@ -12,7 +12,7 @@ from fuzz.program import RUNS, Line
 from fuzz.values import Affine, Cell, Form, Index, always
 
 
-def _if_header(b: Builder) -> str:
+def if_header(b: Builder) -> str:
     form = indices.any_form(b) + b.pick((0, -1, -2))
     if b.prefers_affine and form.is_affine and form.terms:
         test = f"affine_set<{{inputs}} : ({{form}} {b.pick(('>=', '>=', '=='))} 0)>"
@@ -22,7 +22,7 @@ def _if_header(b: Builder) -> str:
 
 def conditional(b: Builder) -> None:
     b.require_room()
-    b.emit(f"{_if_header(b)} {{")
+    b.emit(f"{if_header(b)} {{")
     with b.region():
         b.statements(b.pick((1, 2)))
     if b.chance(0.4):
@@ -40,7 +40,7 @@ def _arm(b: Builder, **changes: object) -> str:
 
 def conditional_value(b: Builder) -> None:
     b.require_room()
-    header = _if_header(b)
+    header = if_header(b)
     result = b.define_data(f"{header} -> {b.element} {{")
     for closing in ("} else {", "}"):
         b.emit(f"{header.partition('.')[0]}.yield {_arm(b)} : {b.element}", closing)

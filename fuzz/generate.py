@@ -14,6 +14,7 @@ from fuzz import (
     indices,
     kernels,
     loops,
+    memory,
     nests,
     scalars,
     structured,
@@ -54,6 +55,8 @@ THEMES: tuple[tuple[Generator, ...], ...] = (
     (structured.temporary, structured.temporary, structured.global_buffer),
     (constants.constant_buffers, constants.constant_buffers, branches.conditional),
     (structured.compute, structured.fill, structured.temporary),
+    (memory.flurry, memory.flurry, memory.flurry),
+    (memory.flurry, memory.recurrence, memory.recurrence),
 )
 
 

@@ -119,7 +119,7 @@ def copy_whole(b: Builder, source: Buffer, target: Buffer) -> None:
     b.emit(f"memref.copy {source.name}, {target.name} : {source.type} to {target.type}")
 
 
-def _tabulate(b: Builder, table: Buffer) -> None:
+def tabulate(b: Builder, table: Buffer) -> None:
     with ExitStack() as nest:
         limits = [b.size_of(table, dimension) for dimension in range(table.rank)]
         counters = [nest.enter_context(counted(b, Bounds(Form(), limit))) for limit in limits]
@@ -157,7 +157,7 @@ def temporary(b: Builder) -> None:
     if model and b.chance(0.45):
         copy_whole(b, model, buffer)
     else:
-        b.pick((fill_whole, fill_whole, _tabulate))(b, buffer)
+        b.pick((fill_whole, fill_whole, tabulate))(b, buffer)
     b.remember(buffers=buffer)
     if b.chance(0.4):
         b.attempt(lambda b: compute_into(b, buffer))

@@ -10,13 +10,13 @@ from fuzz.cells import address, any_cell, publish
 from fuzz.values import Transfer
 
 
-def _type(transfer: Transfer, element: str) -> str:
+def type_of(transfer: Transfer, element: str) -> str:
     return f"vector<{''.join(f'{size}x' for size in transfer.shape)}{element}>"
 
 
 def _mask(b: Builder, transfer: Transfer) -> str:
     limits = (indices.materialise(b, indices.any_form(b)) for _ in transfer.shape)
-    return b.define(f"vector.create_mask {', '.join(limits)} : {_type(transfer, 'i1')}")
+    return b.define(f"vector.create_mask {', '.join(limits)} : {type_of(transfer, 'i1')}")
 
 
 def _transfer(b: Builder, shape: tuple[int, ...] | None, *, write: bool) -> Transfer:
@@ -67,8 +67,8 @@ def _splat(b: Builder, type: str) -> str:
     return b.define(f"vector.broadcast {scalars.atom(b)} : {b.element} to {type}")
 
 
-def _read(b: Builder, transfer: Transfer) -> str:
-    type, mask, mask_type = _type(transfer, b.element), transfer.mask, _type(transfer, "i1")
+def read(b: Builder, transfer: Transfer) -> str:
+    type, mask, mask_type = type_of(transfer, b.element), transfer.mask, type_of(transfer, "i1")
     place, memory = address(b, transfer.cell), transfer.cell.buffer.type
     if _is_contiguous(transfer) and b.chance(0.4):
         if mask is None:
@@ -82,8 +82,8 @@ def _read(b: Builder, transfer: Transfer) -> str:
     return b.define(f"{op}, {mask} {rest}" if mask else f"{op} {rest}")
 
 
-def _write(b: Builder, vector: str, transfer: Transfer) -> None:
-    type, mask, mask_type = _type(transfer, b.element), transfer.mask, _type(transfer, "i1")
+def write(b: Builder, vector: str, transfer: Transfer) -> None:
+    type, mask, mask_type = type_of(transfer, b.element), transfer.mask, type_of(transfer, "i1")
     place, memory = address(b, transfer.cell), transfer.cell.buffer.type
     op = f"vector.transfer_write {vector}, {place}"
     rest = f"{_attributes(transfer)} : {type}, {memory}"
@@ -98,16 +98,16 @@ def _write(b: Builder, vector: str, transfer: Transfer) -> None:
 
 def vector_assign(b: Builder) -> None:
     target = _transfer(b, None, write=True)
-    type = _type(target, b.element)
+    type = type_of(target, b.element)
     is_copy = b.chance(0.5)
-    vector = _read(b, _transfer(b, target.shape, write=False)) if is_copy else _splat(b, type)
+    vector = read(b, _transfer(b, target.shape, write=False)) if is_copy else _splat(b, type)
     if b.chance(0.5):
-        vector = scalars.combine(b, _read(b, target), vector, type)
-    _write(b, vector, target)
+        vector = scalars.combine(b, read(b, target), vector, type)
+    write(b, vector, target)
 
 
 def vector_lane(b: Builder) -> None:
     source = _transfer(b, None, write=False)
     lane = [b.rng.randrange(size) for size in source.shape]
-    op = f"vector.extract {_read(b, source)}{lane}"
-    publish(b, b.define_data(f"{op} : {b.element} from {_type(source, b.element)}"))
+    op = f"vector.extract {read(b, source)}{lane}"
+    publish(b, b.define_data(f"{op} : {b.element} from {type_of(source, b.element)}"))

@@ -87,7 +87,8 @@ class Aliases:
 
     def escape(self, base: Value) -> Op | None:
         """The first op through which `base` may get another name, or reach another thread."""
-        if base not in self._escapes:
+        known = self._escapes.get(base)
+        if base not in self._escapes or (known is not None and known.erased):
             self._escapes[base] = self._find_escape(base)
         return self._escapes[base]
 
@@ -107,14 +108,17 @@ class Aliases:
 
     def _lets_escape(self, user: Op, value: Value) -> bool:
         describe = self._facts.describe
-        if describe(user).captures:
+        transfer = describe(user).transfer
+        if describe(user).captures and (transfer is None or transfer.stored is value):
             return True
+        only_reads = {effect.kind for effect in describe(user).effects} == {Kind.READ}
         home, block = value.block.parent, getattr(user, "block", None)
         while block is not None and block.parent is not home:
             around = describe(block.parent)
             if around.regions not in (*OPEN, "sealed"):
                 return True
-            if around.loop and around.loop.parallel and self._may_synchronise(block.parent):
+            is_shared = around.loop and around.loop.parallel and not only_reads
+            if is_shared and self._may_synchronise(block.parent):
                 return True
             block = getattr(block.parent, "block", None)
         return False

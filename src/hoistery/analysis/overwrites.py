@@ -125,12 +125,12 @@ class Overwrites:
 
     def _overwrite(self, op: Op) -> None:
         facts = self._facts
-        transfer = facts.describe(op).transfer
-        for access in facts.effects.own(op):
+        transfer, effects = facts.describe(op).transfer, facts.describe(op).effects
+        for access, effect in zip(facts.effects.own(op), effects, strict=True):
             if access.base not in self._bases:
                 continue
             cells = access.footprint
-            if access.kind is Kind.FREE and access.must and access.operand:
+            if access.kind is Kind.FREE and effect.full and access.operand:
                 cells = facts.views.of(access.operand)
                 if access.operand.type.ranked and not facts.aliases.is_private(access.base):
                     self.state.add(Claim(access, cells, self.state.key(cells), None, True))
@@ -150,7 +150,8 @@ class Overwrites:
 
     def _note_read(self, read: Access) -> None:
         aliases = self._facts.aliases
-        if aliases.is_private(read.base) and (key := (read.base, read.footprint)) not in self._seen:
+        # A buffer becomes private when the store that let it escape is erased.
+        if aliases.is_fresh(read.base) and (key := (read.base, read.footprint)) not in self._seen:
             self._seen.add(key)
             self._reads.add(read)
 

@@ -19,7 +19,7 @@ from hoistery.analysis.memory_state import is_packed
 from hoistery.analysis.overwrites import Overwrites
 from hoistery.ir.mirror import Op, Value
 from hoistery.legality.verdict import YES, Verdict
-from hoistery.passes import dse_tensors
+from hoistery.passes import borders, dse_tensors
 from hoistery.rewrite import buffers
 from hoistery.rewrite.context import Context
 from hoistery.rewrite.guarding import secure_if_it_pays, unthreatened
@@ -78,7 +78,8 @@ class _DeadWrites:
             if self.overwrites.is_never_read(write):
                 continue
             if (claims := self.overwrites.covering(write)) is None:
-                return False
+                may_trim = context.options.level > 1
+                return may_trim and borders.trim(write, self.overwrites, context)
             rule, message = "overwritten", "is overwritten before anything reads it"
             for claim in claims:
                 verdict &= unthreatened(write, self.overwrites.state.threats(claim), op)

@@ -59,13 +59,14 @@ def _promising_bases(ops: list[Op], facts: Facts) -> set[Base]:
     touched: set[Base] = set()
     filled: set[Base] = set()
     sources: dict[Base, Base] = {}
-    has_blocks = False
+    has_blocks = loads_buffers = False
     for op in ops:
         has_blocks |= bool(op.successors)
         if not (accesses := facts.effects.own(op)):
             continue
         first, last = accesses[0].base, accesses[-1].base
         if op.name in LOADS:
+            loads_buffers |= op.result.type.kind == "memref"
             if has_blocks or first in touched or facts.aliases.is_immutable(first):
                 found.update((first, sources.get(first, first)))
         elif bulk.copied(op, facts):
@@ -75,7 +76,7 @@ def _promising_bases(ops: list[Op], facts: Facts) -> set[Base]:
             (filled.add if bulk.filled(op, facts) else filled.discard)(last)
         if accesses[-1].kind is not Kind.ALLOCATE:
             touched.add(last)
-    return found
+    return found | touched if loads_buffers else found
 
 
 class _Forwarder:

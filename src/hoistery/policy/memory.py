@@ -7,6 +7,7 @@ from hoistery.analysis.facts import Facts
 from hoistery.analysis.loops import trip_count
 from hoistery.ir.mirror import Op, Value
 from hoistery.ir.types import Type
+from hoistery.options import Options
 from hoistery.semantics.description import OPEN
 
 _RUNS_PER_GUARD = 16
@@ -57,6 +58,17 @@ def _revisits(op: Op, temporary: Temporary, facts: Facts) -> bool:
         if loop := facts.describe(op).loop:
             loops += len(loop.counters) or 1
     return loops > len(temporary.buffer.type.shape)
+
+
+def is_worth_trimming(whole: Type, pieces: list[list[int]], options: Options) -> bool:
+    """Whether to fill `pieces` takes far fewer vector stores than to fill the whole."""
+    lanes = max(1, options.vector_bits // (whole.scalar.width or options.index_bits))
+
+    def stores(sizes: list[int]) -> int:
+        return prod(sizes[:-1]) * -(-sizes[-1] // lanes) if sizes else 1
+
+    before = stores([size or 0 for size in whole.shape])
+    return before > _SMALL and 3 * sum(map(stores, pieces)) <= 2 * before
 
 
 def is_contiguous(of: Type) -> bool:

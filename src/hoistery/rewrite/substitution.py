@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+from itertools import accumulate
+
 from hoistery.analysis.facts import Facts
 from hoistery.ir import attributes, types
 from hoistery.ir.mirror import Op, Value
-from hoistery.ir.types import Type
+from hoistery.ir.types import Shape, Type
 from hoistery.rewrite.builder import Builder
 from hoistery.semantics.structure import Index, Window
 
@@ -102,18 +104,23 @@ def _view_again(builder: Builder, op: Op, source: Value) -> Value:
     window = builder.context.facts.describe(op).view
     if not isinstance(window, Window):
         return _cast(builder, source, op.result.type)
-    of, offset = source.type, source.type.offset
-    if of.layout != "strided":
-        return builder.clone(op, {op.operands[0]: source}).result
-    for start, stride in zip(window.offsets, of.strides, strict=True):
-        term = _times(start, stride)
-        offset = None if offset is None or term is None else offset + term
-    strides = tuple(_times(window.strides[dim], of.strides[dim]) for dim in window.kept)
-    result = types.strided(op.result.type.shape, of.scalar, strides, offset)
+    result = subview_type(source.type, window, op.result.type.shape)
     return builder.value(op.name, [source, *op.operands[1:]], result, **op.attributes)
 
 
-def _times(index: Index, stride: int | None) -> int | None:
+def subview_type(source: Type, window: Window, shape: Shape) -> Type:
+    offset, strides = source.offset, source.strides
+    if source.layout == "identity":
+        inner = accumulate(source.shape[:0:-1], _times, initial=1)
+        strides = tuple(inner)[::-1][: len(source.shape)]
+    for start, stride in zip(window.offsets, strides, strict=True):
+        term = _times(start, stride)
+        offset = None if offset is None or term is None else offset + term
+    kept = tuple(_times(window.strides[dim], strides[dim]) for dim in window.kept)
+    return types.strided(shape, source.scalar, kept, offset)
+
+
+def _times(index: Index | None, stride: int | None) -> int | None:
     """As MLIR infers the type of a subview: zero times anything is known."""
     if index == 0 or stride == 0:
         return 0

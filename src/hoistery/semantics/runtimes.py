@@ -26,6 +26,14 @@ def _store(op: Op) -> Description:
     return plain(Effect(Kind.INIT, op.attr("global"), True), safety=Safety.ALWAYS, captures=True)
 
 
+def _device_free(op: Op) -> Description:
+    """It may wait for the device, whose writes then show."""
+    if op.results or len(op.operands) > 1:
+        return Description()
+    effects = Effect(Kind.FREE, op.operands[0], True), Effect(Kind.WRITE)
+    return plain(*effects, pinned=True, captures=True)
+
+
 def _call(op: Op) -> Description:
     """With tied operands, the callee works in place, and the results depend on that."""
     tied = any(index >= 0 for index in op.attr("tied_operands", ()))
@@ -68,6 +76,7 @@ OPS: dict[str, Describer] = {
     "gpu.module": pure(pinned=True, copyable=False, regions="module", accelerator=True),
     "gpu.func": _KERNEL,
     "gpu.launch": Description(accelerator=True),
+    "gpu.dealloc": _device_free,
     "gpu.return": control.RETURN,
     **table("gpu", "terminator yield", TERMINATOR),
     **table(
