@@ -21,6 +21,7 @@ from hoistery.domains.linear import ZERO, Linear, Product, Quotient, Symbol
 from hoistery.ir import attributes
 from hoistery.ir.mirror import Op, Value
 from hoistery.ir.types import INDEX
+from hoistery.legality.lengths import as_written
 from hoistery.legality.verdict import AtLeastZero, No, Reason, Yes
 from hoistery.rewrite import affine, pieces
 from hoistery.rewrite.context import Context
@@ -101,7 +102,7 @@ def _sites(loop: Op, counter: Counter, context: Context) -> Iterator[_Site]:
         for dividend, divisor in _operands(op, facts) if op.name in _DIVIDING else ():
             expansion = Expansion(facts)
             offset = expansion.of(dividend) - Linear.of(counter.variable)
-            cut = _Cut(offset, _form(divisor, facts))
+            cut = _Cut(offset, as_written(divisor, facts))
             needed = [v for form in (*cut, *expansion.conditions) for v in values_in(form)]
             if expansion.failed or any(counter.variable in values_in(form) for form in cut):
                 continue
@@ -111,13 +112,6 @@ def _sites(loop: Op, counter: Counter, context: Context) -> Iterator[_Site]:
                 for v in needed
             ):
                 yield _Site(op, cut, expansion.conditions)
-
-
-def _form(index: Index, facts: Facts) -> Linear:
-    """A constant, or else the index as it is written."""
-    if (number := facts.ranges.of_index(index).value) is not None:
-        return Linear(number)
-    return index if isinstance(index, Linear) else Linear.of(index)  # type: ignore[arg-type]
 
 
 def _delinearize(loop: Op, context: Context, is_first: bool) -> Op | None:
@@ -132,7 +126,7 @@ def _delinearize(loop: Op, context: Context, is_first: bool) -> Op | None:
     if counter.variable.type.width > facts.options.index_bits or facts.on_accelerator(loop):
         return None
     sites = list(_sites(loop, counter, context))
-    lower, upper = _form(counter.lower[0], facts), _form(counter.upper[0], facts)
+    lower, upper = as_written(counter.lower[0], facts), as_written(counter.upper[0], facts)
     for site in sorted(sites, key=lambda site: _size(site.cut.divisor, facts), reverse=True):
         own = [other for other in sites if other.cut == site.cut]
         if site is not own[0]:

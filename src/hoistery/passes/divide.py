@@ -15,11 +15,11 @@ from hoistery.analysis.facts import Facts
 from hoistery.analysis.loops import bound_values, known_to_run, trip_count
 from hoistery.analysis.poison import known_not_poison
 from hoistery.domains import division
-from hoistery.domains.linear import Linear
 from hoistery.domains.transfer import DIVISIONS, SIGNED_DIVISIONS
 from hoistery.ir import types
 from hoistery.ir.mirror import Op, Value
-from hoistery.legality.verdict import YES, AtLeastZero, No, Reason, Verdict, Yes
+from hoistery.legality.lengths import runs_at_least
+from hoistery.legality.verdict import YES, No, Reason, Verdict
 from hoistery.rewrite.builder import Builder
 from hoistery.rewrite.context import Context
 from hoistery.rewrite.pieces import BORDER
@@ -31,6 +31,7 @@ _DIVIDING = {name for name, twin in integers.MNEMONICS.items() if twin in DIVISI
 _ENOUGH = 16
 """The number of divisions that repays the constants."""
 _MAX_LEVELS = 12
+_MAX_CHAIN = 48
 
 _Key = tuple[Op, Value, bool, bool]
 
@@ -85,6 +86,8 @@ def _verdict(op: Op, loops: list[Op], facts: Facts) -> Verdict:
     divisor = op.operands[1]
     if divisor.op and facts.describe(divisor.op).constant:
         return No(Reason.UNPROFITABLE)
+    if op.result.type.width in (8, 16, 32) and _feeds_itself(op, loops[0], facts):
+        return No(Reason.UNPROFITABLE, None, "the next iteration waits for it, as long either way")
     if known_not_poison(divisor, facts, loops[-1]):
         return _is_long(loops, facts)
     certain: list[Op] = []
@@ -102,7 +105,7 @@ def _verdict(op: Op, loops: list[Op], facts: Facts) -> Verdict:
     verdict = _is_long(loops, facts)
     for loop in loops:
         for counter in () if known_to_run(loop, facts) else _counters(loop, facts):
-            verdict &= _runs(counter, 1, facts)
+            verdict &= runs_at_least(counter, 1, facts)
     return verdict
 
 
@@ -126,29 +129,18 @@ def _is_long(loops: list[Op], facts: Facts) -> Verdict:
     owner = counters[0].variable.block.parent
     if not all(value.is_visible_at(loops[-1]) for value in bound_values(owner, facts)):
         return YES if known > 1 else No(Reason.UNPROFITABLE, owner)
-    return _runs(counters[0], -(-_ENOUGH // known), facts)
+    return runs_at_least(counters[0], -(-_ENOUGH // known), facts)
 
 
-def _runs(counter: Counter, times: int, facts: Facts) -> Verdict:
-    """A test that the counter takes at least that many values."""
-    step = facts.forms.of(counter.step).value
-    if not counter.signed or counter.variable.type.width > facts.options.index_bits:
-        return No(Reason.UNSUPPORTED, counter.variable.block.parent)
-    lowers, uppers = (
-        [_form(end, facts) for end in ends] for ends in (counter.lower, counter.upper)
-    )
-    reach = (times - 1) * (step or 1) + 1
-    # With both ends small or not negative, their difference cannot wrap.
-    ends = [end for end in lowers + uppers if end.terms or abs(end.constant) > _ENOUGH]
-    forms = [*ends, *(upper - lower - reach for lower in lowers for upper in uppers)]
-    return Yes(tuple(map(AtLeastZero, forms)))
-
-
-def _form(end: object, facts: Facts) -> Linear:
-    if isinstance(end, Value):
-        number = facts.constant(end)
-        return Linear(number) if isinstance(number, int) else Linear.of(end)
-    return Linear(end) if isinstance(end, int) else end  # type: ignore[return-value]
+def _feeds_itself(op: Op, loop: Op, facts: Facts) -> bool:
+    """Whether each iteration waits for the last one's result."""
+    pending = [op.operands[0]]
+    for value in islice(pending, _MAX_CHAIN):
+        if value.op is op:
+            return True
+        if value.is_inside(loop):
+            pending += value.op.operands if value.op else facts.sources(value) or []
+    return False
 
 
 def _replace(key: _Key, ops: list[Op], context: Context) -> None:

@@ -10,6 +10,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from itertools import islice
+from math import prod
 
 from hoistery.analysis.choices import CLAMPS, REMAINDERS, TRANSFERS, Choice, choices, clamped
 from hoistery.analysis.conditions import implied
@@ -20,16 +21,16 @@ from hoistery.analysis.loops import trip_count
 from hoistery.domains.linear import Linear
 from hoistery.ir.attributes import UNIT
 from hoistery.ir.mirror import Op, Value
-from hoistery.ir.types import I1, INDEX
+from hoistery.ir.types import I1
+from hoistery.legality.lengths import runs_at_least
 from hoistery.legality.splitting import Interior
 from hoistery.legality.verdict import No, Reason
 from hoistery.policy.splitting import Bulk
 from hoistery.rewrite import pieces
-from hoistery.rewrite.builder import Builder
 from hoistery.rewrite.context import Context
 from hoistery.rewrite.settling import settle
 from hoistery.semantics import integers
-from hoistery.semantics.structure import Counter, Test
+from hoistery.semantics.structure import Counter
 
 _LOOPS = ("scf.for", "affine.for", "scf.parallel", "affine.parallel")
 _CHOOSERS = {
@@ -40,6 +41,7 @@ _BRANCHES = ("scf.if", "arith.select")
 _MAX_OPS = 400
 _MAX_WINDOW = 11
 _MAX_LEVELS = 6
+_HEAVY = 100
 _MAX_STEP = 1 << 12
 _STAYS = "stays in the interior of the loop"
 
@@ -79,10 +81,25 @@ class _Splitter:
         if not context.grow(loop, 2 * len(self.body)):
             context.missed(next(iter(self.decided)), _STAYS, No(Reason.OVER_BUDGET), loop)
             return False
+        if self._may_be_brief():  # If that cannot be tested, it is more often long than not.
+            context.secure(runs_at_least(interior.counter, _MAX_WINDOW + 1, self.facts), loop)
         if not context.apply("interior", loop, "split, so that its interior has fewer tests"):
             return False
         self._split(interior)
         return True
+
+    def _may_be_brief(self) -> bool:
+        """Whether it is entered again and again, perhaps with too little work to repay three loops."""
+        facts = self.facts
+        inner = [
+            trip_count(c, facts) for op in self.body if op.regions for c in _counters(op, facts)
+        ]
+        if None in inner or prod(count or 1 for count in inner) > _HEAVY:
+            return False
+        *siblings, counter = _counters(self.loop, facts)
+        around = islice(self.loop.ancestors(), _MAX_LEVELS)
+        is_repeated = bool(siblings) or any(op.name in _LOOPS for op in around)
+        return is_repeated and trip_count(counter, facts) is None
 
     def _is_candidate(self) -> bool:
         loop, facts = self.loop, self.facts
@@ -233,7 +250,7 @@ class _Splitter:
         renamed = dict(zip(siblings, map(Linear.of, loop.block.arguments), strict=False))
         forms = [form.substitute(renamed.get) for form in interior.constraints]
         atoms = [Linear.of(atom).substitute(renamed.get) for atom in interior.atoms]
-        start, end = _cuts(context.before(loop), loop, forms, atoms, interior.limit)
+        start, end = pieces.interior_cuts(context.before(loop), loop, forms, atoms, interior.limit)
         borders = []
         if not self._known_equal(end, loop.operands[1]):
             borders.append(pieces.cut_back(loop, end, context))
@@ -261,63 +278,3 @@ class _Splitter:
     def _known_equal(self, a: Value, b: Value) -> bool:
         number = self.facts.ranges.of(a).value
         return a is b or (number is not None and number == self.facts.ranges.of(b).value)
-
-
-def _cuts(
-    builder: Builder, loop: Op, constraints: list[Linear], atoms: list[Linear], limit: int
-) -> tuple[Value, Value]:
-    """The first iteration of the interior of a plain loop, and the first after it."""
-    facts, variable = builder.context.facts, loop.body.arguments[0]
-    lower, upper = (builder.cast(bound, INDEX) for bound in loop.operands[:2])
-    step, first = facts.forms.of(loop.operands[2]).constant, Linear.of(lower)
-    starts, ends, fixed = [], [], []
-    for form in _strongest(constraints):
-        factor = form.coefficient(variable)
-        rest = form - Linear.of(variable) * factor
-        if factor == 0:
-            fixed.append(rest)
-        elif factor > 0:
-            starts.append((-rest).ceildiv(factor))
-        else:
-            ends.append(rest // -factor + 1)
-
-    def reached(points: list[Linear]) -> list[Linear]:
-        return points if step == 1 else [first + (p - first).ceildiv(step) * step for p in points]
-
-    start = lower
-    if starts:
-        start = builder.greatest([lower, builder.least([builder.greatest(reached(starts)), upper])])
-    end = builder.greatest([start, builder.least([*reached(ends), upper])]) if ends else upper
-    if fixed:
-        holds = builder.holds(Test(tuple(fixed), (False,) * len(fixed)))
-        end = builder.arith("select", holds, end, start)
-    numbers = dict.fromkeys([lower, upper, *map(builder.index, atoms)])
-    small = [
-        builder.compare(
-            "ule", builder.index(Linear.of(number) + limit), builder.constant(2 * limit)
-        )
-        for number in numbers
-        if max(-(known := facts.ranges.of(number)).smin, known.smax) > limit
-    ]
-    if small:
-        holds = builder.all_of(small)
-        start, end = (
-            c if c is lower else builder.arith("select", holds, c, lower) for c in (start, end)
-        )
-
-    def typed(cut: Value) -> Value:
-        if cut is lower or cut is upper:
-            return loop.operands[cut is not lower]
-        if (number := facts.ranges.of(cut).value) is not None:
-            return builder.constant(number, variable.type)
-        return builder.cast(cut, variable.type)
-
-    return typed(start), typed(end)
-
-
-def _strongest(constraints: list[Linear]) -> list[Linear]:
-    least: dict[object, Linear] = {}
-    for form in constraints:
-        if form.terms not in least or form.constant < least[form.terms].constant:
-            least[form.terms] = form
-    return list(least.values())

@@ -2,12 +2,14 @@
 
 from collections.abc import Sequence
 
+from hoistery.domains.linear import Linear
 from hoistery.ir import attributes
 from hoistery.ir.mirror import Op, Value
 from hoistery.ir.types import INDEX
 from hoistery.rewrite import affine
 from hoistery.rewrite.builder import Builder
 from hoistery.rewrite.context import Context
+from hoistery.semantics.structure import Test
 
 BORDER = "hoistery.border"
 """Marks a loop over the few iterations at an edge, which is not worth reshaping again."""
@@ -33,6 +35,66 @@ def make_plain(loop: Op, context: Context) -> None:
             editor.remove(old)
         editor.set_operands(loop, [group[-1] for group in groups])
         editor.set_attribute(loop, "operandSegmentSizes", attributes.segments(1, 1, 1, 0))
+
+
+def interior_cuts(
+    builder: Builder, loop: Op, constraints: list[Linear], atoms: list[Linear], limit: int
+) -> tuple[Value, Value]:
+    """The first iteration of the interior of a plain loop, and the first after it."""
+    facts, variable = builder.context.facts, loop.body.arguments[0]
+    lower, upper = (builder.cast(bound, INDEX) for bound in loop.operands[:2])
+    step, first = facts.forms.of(loop.operands[2]).constant, Linear.of(lower)
+    starts, ends, fixed = [], [], []
+    for form in _strongest(constraints):
+        factor = form.coefficient(variable)
+        rest = form - Linear.of(variable) * factor
+        if factor == 0:
+            fixed.append(rest)
+        elif factor > 0:
+            starts.append((-rest).ceildiv(factor))
+        else:
+            ends.append(rest // -factor + 1)
+
+    def reached(points: list[Linear]) -> list[Linear]:
+        return points if step == 1 else [first + (p - first).ceildiv(step) * step for p in points]
+
+    start = lower
+    if starts:
+        start = builder.greatest([lower, builder.least([builder.greatest(reached(starts)), upper])])
+    end = builder.greatest([start, builder.least([*reached(ends), upper])]) if ends else upper
+    if fixed:
+        holds = builder.holds(Test(tuple(fixed), (False,) * len(fixed)))
+        end = builder.arith("select", holds, end, start)
+    numbers = dict.fromkeys([lower, upper, *map(builder.index, atoms)])
+    small = [
+        builder.compare(
+            "ule", builder.index(Linear.of(number) + limit), builder.constant(2 * limit)
+        )
+        for number in numbers
+        if max(-(known := facts.ranges.of(number)).smin, known.smax) > limit
+    ]
+    if small:
+        holds = builder.all_of(small)
+        start, end = (
+            c if c is lower else builder.arith("select", holds, c, lower) for c in (start, end)
+        )
+
+    def typed(cut: Value) -> Value:
+        if cut is lower or cut is upper:
+            return loop.operands[cut is not lower]
+        if (number := facts.ranges.of(cut).value) is not None:
+            return builder.constant(number, variable.type)
+        return builder.cast(cut, variable.type)
+
+    return typed(start), typed(end)
+
+
+def _strongest(constraints: list[Linear]) -> list[Linear]:
+    least: dict[object, Linear] = {}
+    for form in constraints:
+        if form.terms not in least or form.constant < least[form.terms].constant:
+            least[form.terms] = form
+    return list(least.values())
 
 
 def cut_front(loop: Op, cut: Value, context: Context) -> tuple[Op, dict[Value, Value]]:
