@@ -16,7 +16,7 @@ from hoistery.ir.mirror import Op, Value
 from hoistery.legality import inits, motion
 from hoistery.legality.motion import Move
 from hoistery.legality.verdict import YES, No, Reason, Verdict
-from hoistery.rewrite import buffers, lifting
+from hoistery.rewrite import enlarging, lifting
 from hoistery.rewrite.builder import has_zero
 from hoistery.rewrite.carrying import wrap_in_run_test
 from hoistery.rewrite.context import Context
@@ -83,13 +83,13 @@ class _Hoister:
 
     def _enlarged(self, op: Op, nest: Nest) -> Op | None:
         """A buffer whose size varies up to a bound becomes a view of one with room for any."""
-        level, sizes = nest.levels[-1], buffers.largest_sizes(op, self.facts)
+        level, sizes = nest.levels[-1], enlarging.largest_sizes(op, self.facts)
         if sizes is None or not self.policy.may_enlarge(op, sizes):
             self._explain_variation(op, nest)
         elif not (verdict := next(motion.allocation_moves(op, nest, 0)).verdict):
             self.context.missed(op, _STAYS, verdict, level.op)
         elif self.context.apply("enlarge", op, "takes its largest size", level.op):
-            return buffers.enlarge(op, sizes, motion.frees_of(op, level), self.context)
+            return enlarging.enlarge(op, sizes, motion.frees_of(op, level), self.context)
         return None
 
     def _explain_variation(self, op: Op, nest: Nest) -> None:

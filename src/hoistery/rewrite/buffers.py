@@ -1,44 +1,71 @@
-"""Giving an allocation whose size varies the largest size that it can have."""
+"""Edits to whole buffers: filling one, and erasing one that nothing needs."""
 
 from hoistery.analysis.facts import Facts
-from hoistery.analysis.views import row_major
-from hoistery.domains.linear import Linear
-from hoistery.ir import attributes, types
-from hoistery.ir.mirror import Op
+from hoistery.ir import attributes
+from hoistery.ir.mirror import Op, Value
+from hoistery.rewrite.builder import Builder
 from hoistery.rewrite.context import Context
-
-RESIZABLE = ("memref.alloc", "memref.alloca")
-
-
-def largest_sizes(allocation: Op, facts: Facts) -> list[int] | None:
-    """None unless it is an allocation that `enlarge` can change."""
-    of = allocation.result.type
-    if allocation.name not in RESIZABLE or of.layout != "identity" or of.memory_space:
-        return None
-    sizes = facts.describe(allocation).allocation or ()
-    return [max(0, facts.ranges.of_index(size).smax) for size in sizes]
+from hoistery.semantics.description import Kind
+from hoistery.semantics.structure import Size
 
 
-def enlarge(allocation: Op, sizes: list[int], frees: list[Op], context: Context) -> Op:
-    """Replace it with a view of the start of a new allocation, which `frees` then free."""
-    builder, of = context.before(allocation), allocation.result.type
-    held = {**allocation.attributes, "operandSegmentSizes": attributes.segments(0, 0)}
-    whole = builder.op(
-        allocation.name, [], [types.shaped("memref", tuple(sizes), of.scalar)], **held
-    )
-    dynamic = iter(allocation.operands)
-    strides = row_major([Linear.of(next(dynamic)) if n is None else Linear(n) for n in of.shape])
-    computed = [builder.index(stride) for stride in strides if stride.terms]
-    view = builder.value(
-        "memref.reinterpret_cast",
-        [whole.result, *allocation.operands, *computed],
-        of,
-        operandSegmentSizes=attributes.segments(1, 0, len(allocation.operands), len(computed)),
-        static_offsets=attributes.array([0]),
-        static_sizes=attributes.array(types.DYNAMIC if n is None else n for n in of.shape),
-        static_strides=attributes.array(types.DYNAMIC if s.terms else s.constant for s in strides),
-    )
-    for free in frees:
-        context.editor.set_operands(free, whole.results)
-    context.editor.replace(allocation, [view])
-    return whole
+def fill(builder: Builder, scalar: Value, target: Value) -> Op:
+    editor, held = builder.editor, {"operandSegmentSizes": attributes.segments(1, 1)}
+    op = editor.create("linalg.fill", [scalar, target], [], held, builder.origin)
+    body = editor.add_region(op, [scalar.type, scalar.type])
+    body.link(editor.create("linalg.yield", body.arguments[:1], [], None, builder.origin), None)
+    return builder.insert(op)
+
+
+def uses(buffer: Value, facts: Facts) -> tuple[list[Op], list[Op]]:
+    """The views of `buffer`, each after its source, and the other ops that use any of them."""
+    views: list[Op] = []
+    others: dict[Op, None] = {}
+    pending = [buffer]
+    while pending:
+        value = pending.pop()
+        for user in value.users:
+            described = facts.describe(user)
+            is_view = described.view is not None and described.view.source is value
+            if is_view and len(user.results) == 1 and not described.effects:
+                views.append(user)
+                pending.append(user.result)
+            else:
+                others[user] = None
+    return views, list(others)
+
+
+def is_free(op: Op, facts: Facts) -> bool:
+    """Whether `op` frees a buffer and does nothing else."""
+    described = facts.describe(op)
+    kinds = [effect.kind for effect in described.effects]
+    return kinds == [Kind.FREE] and not (described.pinned or described.callee or op.results)
+
+
+def is_unused(buffer: Value, facts: Facts) -> bool:
+    """Whether a fresh buffer is only viewed, measured and freed."""
+    assert buffer.op is not None
+    views, others = uses(buffer, facts)
+    if any(op.skipped for op in (buffer.op, *views, *others)):
+        return False
+    return all(is_free(op, facts) or _measured(op, facts) is buffer for op in others)
+
+
+def _measured(op: Op, facts: Facts) -> Value | None:
+    size = facts.describe(op).linear
+    return size.value if isinstance(size, Size) else None
+
+
+def erase(buffer: Value, context: Context) -> None:
+    """Erase a buffer that `is_unused`."""
+    assert buffer.op is not None
+    facts = context.facts
+    views, others = uses(buffer, facts)
+    sizes = facts.describe(buffer.op).allocation or ()
+    for op in others:
+        size = facts.describe(op).linear
+        known = [context.before(op).index(sizes[size.dim])] if isinstance(size, Size) else []
+        context.editor.replace(op, known)
+    for op in reversed(views):
+        context.editor.erase(op)
+    context.discard(buffer.op)
