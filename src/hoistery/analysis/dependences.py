@@ -122,7 +122,7 @@ class Meeting:
         gap, unknown = a.constant - b.constant, []
         for atom, factor in a.terms:
             if atom in self.distances:
-                gap -= factor * self.distances[atom]  # type: ignore[index]
+                gap -= factor * self.distances[atom]
             elif atom in self.own[0] or atom in self.own[1]:
                 unknown.append((atom, factor))
         if not unknown:
@@ -130,7 +130,7 @@ class Meeting:
         elif len(unknown) == 1:
             ((var, factor),) = unknown
             self.is_empty |= gap % factor != 0
-            self.distances[var] = gap // factor  # type: ignore[index]
+            self.distances[var] = gap // factor
 
     def is_possible(self, alternatives: Sequence[Sequence[Relation]]) -> bool:
         """Whether they may meet with all the relations of some alternative holding."""

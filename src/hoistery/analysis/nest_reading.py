@@ -21,7 +21,6 @@ from hoistery.analysis.nests import (
     Statement,
     Step,
     Var,
-    statements,
     substitute,
 )
 from hoistery.domains.footprint import Footprint, Frame
@@ -191,18 +190,13 @@ class _Reader:
         if not (base.type.scalar.is_number and facts.aliases.is_private(base)):
             return False
         transfers = {user: facts.describe(user).transfer for user in base.users}
+        if any(
+            not transfer and user.name != "memref.dealloc" for user, transfer in transfers.items()
+        ):
+            return False
         stores = [user for user, transfer in transfers.items() if transfer and transfer.stored]
-        for user, transfer in transfers.items():
-            if transfer is None:
-                if (
-                    not all(access.kind is Kind.FREE for access in facts.effects.own(user))
-                    or user.results
-                ):
-                    return False
-            elif not (transfer.stored or user.block in self.inside):
-                if not any(self.feeds(store, user) for store in stores):
-                    return False
-        return True
+        later_loads = (user for user in transfers if user.results and user.block not in self.inside)
+        return all(any(self.feeds(store, load) for store in stores) for load in later_loads)
 
     def feeds(self, store: Op, load: Op) -> bool:
         """Whether `store` runs before `load` on every path, with the nest not in between."""
@@ -427,12 +421,3 @@ def _finished(drafts: list[Any], live: set[Array]) -> tuple[Node, ...]:
             else:
                 nodes.append(Loop(var, lower, upper, body))
     return tuple(nodes)
-
-
-def parameters(nodes: Sequence[Node]) -> list[Any]:
-    """The atoms from outside that take part in arithmetic on loop bounds."""
-    loops = {loop: None for _, around in statements(nodes) for loop in around}
-    bounds = (bound for loop in loops for bound in loop.lower + loop.upper)
-    return list(
-        {leaf: None for bound in bounds for leaf in bound.leaves() if not isinstance(leaf, Var)}
-    )

@@ -12,13 +12,11 @@ from typing import Any, NamedTuple
 
 from hoistery.analysis.dependences import Meeting, Site, Time, precedences
 from hoistery.analysis.facts import Facts
-from hoistery.analysis.nest_reading import parameters
-from hoistery.analysis.nests import Loop, Nest, Node, Statement, Var, refs, statements
+from hoistery.analysis.nests import Loop, Nest, Node, Statement, Step, Var, refs, statements
 from hoistery.domains.linear import Linear
 from hoistery.ir.mirror import Value
 from hoistery.legality import overlap
 from hoistery.legality.verdict import YES, AtLeastZero, No, Reason, Verdict, Yes
-from hoistery.semantics.description import Safety
 
 _MAX_PAIRS = 2000
 _LARGE = 1 << 39
@@ -78,28 +76,19 @@ def _sites(
 
 def can_vectorise(statement: Statement, var: Var) -> bool:
     """Whether each step has a form for vectors. No value that varies may choose an address."""
-    varying = {
-        r
-        for s, used in zip(statement.steps, statement.variables, strict=True)
-        if var in used
-        for r in s.results
-    }
-    for step, used in zip(statement.steps, statement.variables, strict=True):
-        if var not in used:
-            continue
-        if step.kind == "compute":
-            if not step.op.name.startswith(("arith.", "math.")):
-                return False
-        elif step.ref and not (
-            varying.isdisjoint(step.ref.leaves()) and _has_lanes(step.ref.array.element.width)
-        ):
-            return False
-        elif step.form and not (
-            varying.isdisjoint(step.form.leaves())
-            and step.form.is_linear_in(lambda leaf: leaf is var)
-        ):
-            return False
-    return True
+    steps = [s for s, used in zip(statement.steps, statement.variables, strict=True) if var in used]
+    varying = {result for step in steps for result in step.results}
+    return all(_has_vector_form(step, var, varying) for step in steps)
+
+
+def _has_vector_form(step: Step, var: Var, varying: set[Value]) -> bool:
+    if step.ref:
+        return varying.isdisjoint(step.ref.leaves()) and _has_lanes(step.ref.array.element.width)
+    if step.form:
+        return varying.isdisjoint(step.form.leaves()) and step.form.is_linear_in(
+            lambda leaf: leaf is var
+        )
+    return step.kind == "select" or step.op.name.startswith(("arith.", "math."))
 
 
 def _has_lanes(width: int) -> bool:
@@ -129,32 +118,20 @@ def assumptions(nest: Nest, facts: Facts) -> Verdict:
     """What the tree takes for granted: bases do not overlap, and bounds do not wrap around."""
     accesses = [access for op in nest.ops for access in facts.effects.of(op)]
     verdict = overlap.pairwise_apart(accesses, facts)
-    loops = {loop for _, around in statements(nest.nodes) for loop in around}
-    # A loop from a constant to a lone value involves no arithmetic that could wrap.
-    involved = {
-        leaf
-        for loop in loops
-        for bound in loop.lower + loop.upper
-        if bound.atom is None
-        or bound in loop.lower
-        or any(
-            isinstance(v, Var)
-            for each in loops
-            for b in each.lower + each.upper
-            for v in b.leaves()
-        )
-        for leaf in bound.leaves()
-    }
-    for atom in parameters(nest.nodes):
-        if isinstance(atom, Value) and atom in involved:
-            known = facts.ranges.of(atom, nest.ops[0])
-            form = Linear.of(atom)
-            tests = [form + _LARGE] * (known.smin < -_LARGE) + [-form + _LARGE] * (
-                known.smax > _LARGE
-            )
-            verdict &= (
-                Yes(tuple(map(AtLeastZero, tests)), No(Reason.NOT_AFFINE, atom.op))
-                if tests
-                else YES
-            )
+    for value in _in_arithmetic(nest.nodes):
+        known, form = facts.ranges.of(value, nest.ops[0]), Linear.of(value)
+        if known.smin < -_LARGE or known.smax > _LARGE:
+            tests = AtLeastZero(form + _LARGE), AtLeastZero(-form + _LARGE)
+            verdict &= Yes(tests, No(Reason.NOT_AFFINE, value.op, "a bound may wrap around"))
     return verdict
+
+
+def _in_arithmetic(nodes: Sequence[Node]) -> list[Value]:
+    """The values in bounds, except lone upper bounds of a nest that is a box."""
+    loops = {loop: None for _, around in statements(nodes) for loop in around}
+    bounds = [bound for loop in loops for bound in loop.lower + loop.upper]
+    if not any(isinstance(leaf, Var) for bound in bounds for leaf in bound.leaves()):
+        bounds = [
+            b for loop in loops for b in (*loop.lower, *(u for u in loop.upper if u.atom is None))
+        ]
+    return list({leaf: None for b in bounds for leaf in b.leaves() if isinstance(leaf, Value)})

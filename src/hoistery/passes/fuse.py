@@ -136,7 +136,8 @@ class _Fuser:
         return cost.cycles([loop] if is_simple else Search(self.facts, cost).best([loop]))
 
     def fused(self, nodes: Sequence[Node], depths: list[int]) -> tuple[Loop, list[Linear]] | None:
-        loop, zeros = nodes[0], []
+        loop = nodes[0]
+        zeros: list[Linear] = []
         for node, depth in zip(nodes[1:], depths, strict=True):
             assert isinstance(loop, Loop) and isinstance(node, Loop)
             loop, more = fusions(loop, node)[depth - 1]

@@ -57,35 +57,32 @@ class Search:
     ) -> tuple[Node, ...]:
         if not loop.is_plain:
             return (loop,)
-        options: list[tuple[Node, ...]] = [(loop,)]
+        best, least = (loop,), self._estimate([loop], context) * _WORTH_IT
+        found = ((self._estimate(o, context), o) for o in self._options(loop, context, jam, cuts))
+        return min([(least, best), *found], key=lambda entry: entry[0])[1]
+
+    def _options(
+        self, loop: Loop, context: Context, jam: bool, cuts: bool
+    ) -> Iterator[tuple[Node, ...]]:
+        """The best of each kind: for its band, for what is inside, in parts, packed, and split."""
         if own := self._best_shape(loop, context, jam):
-            options.append(own)
-        headers = band(loop)
+            yield own
         is_wide = any(around[-1].mode == "vector" for _, around in statements(own or ()))
-        if not is_wide or height(headers[-1].body):
-            inner = self.best(loop.body, (*context, loop), jam=jam)
-            options.append((loop.holding(inner),))
+        if not is_wide or height(band(loop)[-1].body):
+            yield (loop.holding(self.best(loop.body, (*context, loop), jam=jam)),)
         if cuts and (parts := self._distributed(loop, context)) != [loop]:
-            options.append(
-                tuple(n for part in parts for n in self._best_loop(part, context, jam, False))
-            )
-        if (
-            own
-            and jam
-            and (lanes := self._lanes_of_deepest(loop))
-            and (parts := packed(loop, lanes))
-        ):
-            *copies, reading = parts
-            if wide_reading := self._best_shape(reading, context, jam):
-                options.append((*self.best(copies, context, jam=False), *wide_reading))
+            yield tuple(n for part in parts for n in self._best_loop(part, context, jam, False))
+        lanes = self._lanes_of_deepest(loop) if own and jam else None
+        if lanes and (with_copies := packed(loop, lanes)):
+            *copies, reading = with_copies
+            if wide := self._best_shape(reading, context, jam):
+                yield (*self.best(copies, context, jam=False), *wide)
         if not own and not height(loop.body):
             for point in schedules.crossing_points(loop)[:1]:
                 below, at, above = schedules.split_around(loop, point)
-                wide = [self._best_shape(part, context, False) for part in (below, above)]
-                options += [(*wide[0], at, *wide[1])] if wide[0] and wide[1] else []
-        costs = [self._estimate(option, context) for option in options]
-        costs[0] *= _WORTH_IT
-        return options[costs.index(min(costs))]
+                early, late = (self._best_shape(part, context, False) for part in (below, above))
+                if early and late:
+                    yield (*early, at, *late)
 
     def _lanes_of_deepest(self, loop: Loop) -> Var | None:
         """The variable along which the most deeply nested statement stores."""

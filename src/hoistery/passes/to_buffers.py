@@ -1,4 +1,4 @@
-"""Pass `to-buffers`: give a contraction on tensors buffers of its own, so that `reorder` can take it.
+"""Pass `to-buffers`: move a contraction from tensors to buffers, so that `reorder` can take it.
 
 The inputs are only read, and each output is a fresh buffer that starts as the tensor did, so no
 other op can tell. It is done only in functions that use buffers already: one that is all tensors

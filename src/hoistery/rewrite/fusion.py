@@ -22,7 +22,6 @@ from hoistery.analysis.nests import (
 from hoistery.domains.linear import Linear
 from hoistery.legality.schedules import Rearrangement, may_rearrange
 
-
 _MAX_LAG = 3
 
 
@@ -59,7 +58,7 @@ def _joined(
 
 
 def _staggered(first: Loop, second: Loop) -> Loop | None:
-    """The second a few rows behind the first, as a stencil needs. Their bounds may differ a little."""
+    """The second a few rows behind the first, as a stencil needs. Bounds may differ a little."""
     if not (height(first.body) and height(second.body)):
         return None
     sides = [(*first.lower, *second.lower), (*first.upper, *second.upper)]

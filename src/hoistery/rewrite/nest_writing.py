@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from math import prod
 from typing import Any, NamedTuple
 
-from hoistery.analysis.nests import Array, Loop, Nest, Node, Ref, Statement, Step, Var, statements
+from hoistery.analysis.nests import Loop, Nest, Node, Ref, Statement, Step, Var, statements
 from hoistery.domains.linear import Linear
 from hoistery.ir import attributes, types
 from hoistery.ir.mirror import Op, Value
@@ -30,7 +30,7 @@ class _Place(NamedTuple):
     strips: tuple[Loop, ...] = ()
     lanes: _Lanes | None = None
 
-    def index(self, form: Linear) -> Value:
+    def computed(self, form: Linear) -> Value:
         return self.builder.index(form.substitute(self.values.get))
 
 
@@ -131,7 +131,7 @@ class _Writer:
                 self.buffers[array] = array.frame.value or self.at_start().buffer(
                     array.frame.enclosure
                 )
-            return self.buffers[array], [place.index(form) for form in subscripts]
+            return self.buffers[array], [place.computed(form) for form in subscripts]
         sizes = list(array.sizes)
         for loop in place.strips:
             assert loop.strips is not None
@@ -141,7 +141,7 @@ class _Writer:
                 subscripts.insert(at, loop.strips.lane.form - loop.var.form)
         if (key := (array, *sizes)) not in self.buffers:
             self.buffers[key] = self.allocate(ref, sizes, place)
-        return self.buffers[key], [place.index(form) for form in subscripts]
+        return self.buffers[key], [place.computed(form) for form in subscripts]
 
     def at_start(self) -> Builder:
         first = self.start.next if self.start else self.anchor.block.first
@@ -212,7 +212,7 @@ class _StatementWriter:
     def narrow(self, step: Step, operands: list[Value]) -> list[Value]:
         builder = self.builder
         if step.form is not None:
-            return [self.place.index(step.form)]
+            return [self.place.computed(step.form)]
         if step.ref is None:
             if step.kind == "select":
                 return operands if len(operands) == 1 else [builder.arith("select", *operands)]
@@ -237,7 +237,7 @@ class _StatementWriter:
         if step.form is not None:
             steps = builder.value("vector.step", [], self.vector(INDEX))
             slope = builder.constant(step.form.coefficient(lanes.var), steps.type)
-            first = self.widened(self.place.index(step.form))
+            first = self.widened(self.place.computed(step.form))
             return [builder.arith("addi", first, builder.arith("muli", steps, slope))]
         if step.kind == "select":
             return self.narrow(step, operands)
@@ -251,7 +251,11 @@ class _StatementWriter:
         of = buffer.type
         if of.strides[-1:] == (None,):
             unit = types.strided(of.shape, of.scalar, (*of.strides[:-1], 1), of.offset)
-            buffer = builder.value("memref.cast", [buffer], unit)
+            cast = builder.value("memref.cast", [buffer], unit)
+            # This promises nothing, and keeps MLIR from folding the cast into an invalid access.
+            buffer = builder.value(
+                "memref.assume_alignment", [cast], unit, alignment=attributes.number(1, types.I32)
+            )
         if step.kind == "load":
             return [
                 builder.value(

@@ -9,14 +9,13 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from hoistery.analysis.nests import Array, Loop, Ref, Statement, Step, Var, refs, statements
-from hoistery.analysis.nests import Node
+from hoistery.analysis.nests import Array, Loop, Node, Ref, Statement, Step, Var, refs, statements
 from hoistery.domains.linear import Linear
 from hoistery.rewrite.schedules import nested
 
 
 def packed(loop: Loop, var: Var) -> tuple[Loop, ...] | None:
-    """The copies and then the nest, in which the lanes of `var` are neighbours where they can be."""
+    """The copies, and then the nest with the lanes of `var` side by side."""
     written = {ref.array.base for ref, stores in refs([loop]) if stores}
     copies: list[Loop] = []
     replacements: dict[tuple[Statement, Ref], Ref] = {}
@@ -90,11 +89,9 @@ def _extreme(bound: Linear, hulls: dict[Var, tuple[Linear, Linear]], sign: int) 
     """The greatest (or least) value of a bound, if that depends on no loop at all."""
     if not bound.is_linear_in(lambda leaf: isinstance(leaf, Var)):
         return None
-    found = bound.substitute(
-        lambda leaf: (
-            leaf in hulls
-            and (hulls[leaf][1] - 1 if bound.coefficient(leaf) * sign > 0 else hulls[leaf][0])
-            or None
-        )
-    )
+    ends = {
+        var: upper - 1 if bound.coefficient(var) * sign > 0 else lower
+        for var, (lower, upper) in hulls.items()
+    }
+    found = bound.substitute(ends.get)
     return None if any(isinstance(leaf, Var) for leaf in found.leaves()) else found

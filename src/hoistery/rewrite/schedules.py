@@ -80,11 +80,11 @@ def tiled(loop: Loop, sizes: dict[Var, int], context: Context) -> Plan | None:
             strips = Strips(header.var, "serial")
             tiles.append(replace(header, var=start, step=sizes[header.var], strips=strips))
             upper = (start.form + sizes[header.var], *header.upper)
-            header = replace(header, lower=(start.form,), upper=upper)  # noqa: PLW2901
+            header = replace(header, lower=(start.form,), upper=upper)
         points.append(header)
     # Tiles keep every order if each tiled loop could, by itself, be the outermost.
     for var in sizes:
-        order = sorted(headers, key=lambda header: header.var is not var)  # noqa: B023
+        order = sorted(headers, key=lambda header: header.var is not var)
         in_order.append(Rearrangement(context, [loop], [nested(order, headers[-1].body)]))
     return Plan((nested([*tiles, *points], headers[-1].body),), tuple(in_order))
 
@@ -178,13 +178,9 @@ def _common_part(
     earliest = tuple(b.substitute({var: start.form}.get) for b in inner.upper)
     before, after = body[: uneven[0]], body[uneven[0] + 1 :]
     starts_vary, ends_vary = latest != inner.lower, earliest != inner.upper
-    if (
-        starts_vary
-        and len(latest) > 1
-        or ends_vary
-        and len(earliest) > 1
-        or (len(uneven) > 1 and not ends_vary)
-    ):
+    if (starts_vary and len(latest) > 1) or (ends_vary and len(earliest) > 1):
+        return None
+    if len(uneven) > 1 and not ends_vary:  # The others must fall in what lanes do alone.
         return None
     early: list[Node] = [*before, _part(inner, (), latest)] if starts_vary else []
     late: list[Node] = [_part(inner, (*latest, *earliest), ()), *after] if ends_vary else []
