@@ -436,3 +436,36 @@ def test_a_body_is_split_only_at_level_two_and_for_costly_parts():
     assert "split" not in optimise(small_model(), PASS, level=1).rules
     assert "split" not in optimise(small_model().replace("math.rsqrt", "math.absf"), PASS).rules
     assert "split" not in optimise(small_model().replace("rsqrt %v", "rsqrt %a"), PASS).rules
+
+
+def test_a_result_that_dwarfs_its_inputs_is_not_put_in_the_file():
+    big = "tensor<1000000xf32>"
+    body = f"""%z = arith.constant dense<3.0> : {big}
+      %v = linalg.generic {{indexing_maps = [affine_map<(i) -> (i)>], iterator_types = ["parallel"]}}
+          outs(%z : {big}) {{
+      ^bb0(%three: f32):
+        %i = linalg.index 0 : index
+        %n = arith.index_cast %i : index to i32
+        %f = arith.sitofp %n : i32 to f32
+        %r = math.sqrt %f : f32
+        %q = arith.divf %three, %r : f32
+        linalg.yield %q : f32
+      }} -> {big}"""
+    assert optimise(function(body, big), PASS).rules == ["initialize"]
+    assert optimise(function(body, big), PASS, constant_allowance=1 << 22).rules == ["fold"]
+
+
+def test_a_global_that_is_defined_elsewhere_may_change():
+    source = on_buffers(SQUARE_INTO_T, COPY_OUT)
+    assert optimise(f"{TABLE.replace('constant ', '')}\n{source}", PASS).edits
+    assert not optimise(f'memref.global "private" @w : {M}\n{source}', PASS).edits
+
+
+def test_a_stack_buffer_is_kept_out_of_irees_initializer_which_has_no_stack():
+    body = f"""%c1 = arith.constant 1 : index
+      %w = memref.get_global @w : {M}
+      %t = memref.alloca() : {M}
+      {SQUARE_INTO_T}
+      %v = memref.load %t[%c1] : {M}"""
+    source = f"{TABLE}\n{function(body, 'i32')}"
+    assert optimise(source, PASS, initializer="util", fold_constants=False).ops("func.call")

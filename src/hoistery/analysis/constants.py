@@ -33,6 +33,8 @@ class Expression:
     frees: Sequence[Op] = ()
     may_trap: bool = False
     """Only evaluating it showed that it does not."""
+    uses_stack: bool = False
+    """It, or something that it needs, is a buffer on the stack."""
     position: int = 0
 
     @property
@@ -226,6 +228,10 @@ class ConstantExpressions:
                 self.may_trap.append(expression.ops[-1])
                 return False
         expression.position = len(self.in_order)
+        if expression.values[0].type.kind == "memref":
+            expression.uses_stack = self.facts.describe(expression.op).on_stack
+        for value in expression.inputs:
+            expression.uses_stack |= self.expressions[value].uses_stack
         self.in_order.append(expression)
         for value in expression.values:
             self.expressions[value] = expression

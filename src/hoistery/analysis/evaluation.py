@@ -6,26 +6,25 @@ its reductions, in the order of the loops.
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from itertools import product
 from math import prod
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from numpy.lib.stride_tricks import as_strided
 
 from hoistery.domains.affine import AffineMap
-from hoistery.domains.linear import Symbol
 from hoistery.ir.arrays import Array, Literals, dtype_of, shape_of
 from hoistery.ir.mirror import Block, Op, Value
 from hoistery.semantics.arithmetic import NotEvaluatedError, compute, require
+from hoistery.semantics.spreading import at_point, cut_view, loop_sizes, over_loops, written_loops
 from hoistery.semantics.structure import Index, Permuted, Structured, Transfer, Window
 from hoistery.semantics.tensors import SCANS
 
 if TYPE_CHECKING:
     from hoistery.analysis.constants import ConstantExpressions, Expression
 
-_MAX_ELEMENTS = 1 << 29
+_MAX_ELEMENTS = 1 << 28
 _MAX_ELEMENT_STEPS = 1 << 32
 _MAX_SEQUENTIAL_STEPS = 1 << 15
 _KEPT_BYTES = 1 << 12
@@ -216,12 +215,13 @@ class Evaluator:
     def _structured(self, op: Op, structured: Structured, values: dict[Value, Array]) -> None:
         maps, split = structured.maps, len(structured.inputs)
         operands = [values[operand] for operand in op.operands]
-        sizes = _loop_sizes(maps, operands)
-        parallel = _written_loops(maps[split])
-        require(all(_written_loops(held) == parallel for held in maps[split:]))
+        sizes = loop_sizes(maps, operands)
+        parallel = written_loops(maps[split])
+        require(all(written_loops(held) == parallel for held in maps[split:]))
         sequential = [loop for loop in range(len(sizes)) if loop not in parallel]
         steps = len(op.body.ops)
         require(steps * prod(sizes[loop] for loop in sequential) <= _MAX_SEQUENTIAL_STEPS)
+        require(steps * prod(sizes[loop] for loop in parallel) <= _MAX_ELEMENTS)
         require(steps * prod(sizes) <= _MAX_ELEMENT_STEPS)
         for k in range(split, len(operands)):
             require(op.results or _is_apart(op, k, operands, maps, in_place=not sequential))
@@ -234,12 +234,14 @@ class Evaluator:
             values.update(zip(op.results, operands[split:], strict=True))
         if 0 in sizes:
             return
-        spread = [_spread(array, held, sizes) for array, held in zip(operands, maps, strict=True)]
+        spread = [
+            over_loops(array, held, sizes) for array, held in zip(operands, maps, strict=True)
+        ]
         counters = np.indices(sizes, sparse=True)
         for position in product(*(range(sizes[loop]) for loop in sequential)):
             fixed = dict(zip(sequential, position, strict=True))
-            point = [_at(counter, fixed) for counter in counters]
-            yielded = self._body(op.body, [_at(each, fixed) for each in spread], values, point)
+            point = [at_point(counter, fixed) for counter in counters]
+            yielded = self._body(op.body, [at_point(each, fixed) for each in spread], values, point)
             if len(yielded) > 1:  # One may be a view of another's output.
                 yielded = [np.array(each) for each in yielded]
             for output, result in zip(spread[split:], yielded, strict=True):
@@ -258,24 +260,7 @@ def _box(whole: Array, steps: Any, values: dict[Value, Array]) -> Array:
         offset, size, stride = map(number, row)
         require(min(offset, size - 1, stride - 1) >= 0 and offset + (size - 1) * stride < extent)
         cuts.append(slice(offset, offset + (size - 1) * stride + 1, stride))
-    return _cut(whole, cuts)
-
-
-def _loop_sizes(maps: Sequence[AffineMap], operands: Sequence[Array]) -> list[int]:
-    found = {
-        loop: size
-        for held, array in zip(maps, operands, strict=True)
-        for loop, size in zip(held.selection, array.shape, strict=True)
-    }
-    require(all(loop in found for loop in range(maps[0].dimensions)))
-    return [found[loop] for loop in range(maps[0].dimensions)]
-
-
-def _written_loops(output: AffineMap) -> list[int]:
-    """The loops along which each point has a cell of its own."""
-    pairs = zip(output.selection, output.results, strict=True)
-    require(all(loop is not None or not form.terms for loop, form in pairs))
-    return sorted({loop for loop in output.selection if loop is not None})
+    return cut_view(whole, cuts)
 
 
 def _is_apart(
@@ -302,39 +287,5 @@ def _as_view(
         return None
     if op.operands[source.index].type.kind == "memref":
         return None
-    spread = _spread(operands[source.index], structured.maps[source.index], sizes)
+    spread = over_loops(operands[source.index], structured.maps[source.index], sizes)
     return np.broadcast_to(spread, sizes).transpose(order)  # type: ignore[arg-type]
-
-
-def _spread(array: Array, held: AffineMap, sizes: Sequence[int]) -> Array:
-    """A view with one dimension for each loop, of size one where the loop makes no difference."""
-    strides, shape, origin = [0] * len(sizes), [1] * len(sizes), []
-    for form, extent, stride in zip(held.results, array.shape, array.strides, strict=True):
-        low = high = form.constant
-        for atom, factor in form.terms:
-            if not isinstance(atom, Symbol) or atom.position >= len(sizes):
-                raise NotEvaluatedError
-            shape[atom.position] = sizes[atom.position]
-            strides[atom.position] += factor * stride
-            reach = factor * (sizes[atom.position] - 1)
-            low, high = low + min(reach, 0), high + max(reach, 0)
-        require(low >= 0 and high < extent)
-        origin.append(slice(form.constant, None))
-    # As bits, because the interface that `as_strided` goes through does not know bf16.
-    bits = _cut(array, origin).view(f"u{array.dtype.itemsize}")
-    return as_strided(bits, shape, strides).view(array.dtype)
-
-
-def _at(spread: Array, fixed: dict[int, int]) -> Array:
-    cuts = (
-        slice(fixed[loop], fixed[loop] + 1) if loop in fixed and size > 1 else slice(None)
-        for loop, size in enumerate(spread.shape)
-    )
-    return _cut(spread, cuts)
-
-
-def _cut(array: Array, cuts: Iterable[slice]) -> Array:
-    """A view, even of an array without dimensions."""
-    index: Any = (*cuts, ...)
-    view: Array = array[index]
-    return view

@@ -87,6 +87,7 @@ class Globals:
             self._unchanging[definition] = self._facts.aliases.is_immutable(definition) or (
                 definition.name in _INITIAL_VALUE
                 and is_private(definition)
+                and not _is_external(definition)
                 and self._is_only_read(definition)
             )
         return self._unchanging[definition]
@@ -128,6 +129,11 @@ class Globals:
 
 def is_private(definition: Op) -> bool:
     return bool(definition.attr("sym_visibility") == "private")
+
+
+def _is_external(definition: Op) -> bool:
+    """A `memref.global` without a value is defined elsewhere, whatever its visibility."""
+    return definition.name == "memref.global" and "initial_value" not in definition.attributes
 
 
 def _names_in(held: Any) -> Iterator[str]:

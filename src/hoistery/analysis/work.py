@@ -3,6 +3,7 @@
 from math import prod
 
 from hoistery.analysis.facts import Facts
+from hoistery.analysis.loops import trip_count
 from hoistery.ir.mirror import Op
 from hoistery.ir.types import Type
 from hoistery.semantics.description import HEAVY
@@ -21,23 +22,11 @@ def bytes_of(of: Type) -> int:
     return (element_count(of) * (of.scalar.width or 64) + 7) // 8
 
 
-def trip_count(op: Op, facts: Facts) -> int | None:
-    """The iterations of a loop whose bounds and steps are literals."""
-    loop, trips = facts.describe(op).loop, 1
-    if loop is None or not loop.counters:
-        return None
-    for counter in loop.counters:
-        bounds = (*counter.lower, *counter.upper, counter.step)
-        numbers = [facts.forms.of(bound).value for bound in bounds]
-        if len(numbers) != 3:
-            return None
-        lower, upper, step = numbers
-        if lower is None or upper is None or step is None or step <= 0:
-            return None
-        if not counter.signed and min(lower, upper) < 0:
-            return None
-        trips *= max(0, -((lower - upper) // step))
-    return trips
+def iterations(op: Op, facts: Facts) -> int | None:
+    """Of a loop with all its counters, if that is a constant."""
+    loop = facts.describe(op).loop
+    counts = [trip_count(counter, facts) for counter in loop.counters] if loop else []
+    return prod(count or 0 for count in counts) if counts and None not in counts else None
 
 
 def work_of(op: Op, facts: Facts) -> int:
@@ -45,7 +34,7 @@ def work_of(op: Op, facts: Facts) -> int:
     described = facts.describe(op)
     inside = sum(work_of(inner, facts) for block in op.blocks() for inner in block.ops)
     if described.loop:
-        trips = trip_count(op, facts)
+        trips = iterations(op, facts)
         return inside * (HEAVY if trips is None else trips)
     if described.structured:
         sizes = {

@@ -13,7 +13,7 @@ from hoistery.analysis.constants import ConstantExpressions, Expression
 from hoistery.analysis.facts import Facts
 from hoistery.analysis.globals import Globals
 from hoistery.analysis.poison import known_not_poison
-from hoistery.analysis.work import element_count, trip_count
+from hoistery.analysis.work import element_count, iterations
 from hoistery.errors import UsageError
 from hoistery.ir.attributes import SymbolName
 from hoistery.ir.mirror import Op, Value
@@ -74,7 +74,7 @@ class ConstantOracle:
             return is_checked and not isinstance(described.view, Opaque | Reinterpreted)
         if described.captures and any(value.type.kind == "memref" for value in op.operands):
             return False
-        if described.loop and trip_count(op, self.facts) is None:
+        if described.loop and iterations(op, self.facts) is None:
             return False
         return all(result.type.kind != "memref" for result in op.results)
 
@@ -94,8 +94,11 @@ class ConstantOracle:
             source, target = map(self.facts.aliases.base, op.operands)
             return source is not target
         if described.safety is Safety.ALWAYS:
-            is_branch = described.regions == "branch"
-            return not is_branch or all(known_not_poison(v, self.facts) for v in op.operands)
+            if described.regions not in ("branch", "loop"):
+                return True
+            carried = described.loop.inits if described.loop else None
+            controls = op.operands[: len(op.operands) - len(carried or ())]
+            return all(known_not_poison(value, self.facts) for value in controls)
         # Only literals and counters count: what is known of other values may come from a guard.
         facts, indices = self.facts, described.transfer.indices if described.transfer else ()
         leaves = (leaf for index in indices for leaf in facts.forms.of(index).leaves())
@@ -171,7 +174,7 @@ class ConstantOracle:
             return "an op that must not be edited uses it"
         if value.type.kind == "memref" and expression.function in self._called_specially:
             return "the function may run at start-up or on an accelerator"
-        if self.form_for(value, expression.function) is not None:
+        if self.form_for(value, expression) is not None:
             return None
         if self.facts.options.fold_constants and analysis.evaluator.value(value) is not None:
             return None
@@ -185,15 +188,15 @@ class ConstantOracle:
         tops = (op for op in self.facts.program.module.inside() if op.skipped)
         return {inner for op in tops for inner in op.walk()}
 
-    def form_for(self, value: Value, function: Op) -> str | None:
-        """The kind of initializer that can compute `value` for `function`, if any can."""
-        of, form = value.type, self.form
+    def form_for(self, value: Value, expression: Expression) -> str | None:
+        """The kind of initializer that can compute `value`, if any can."""
+        of, form, function = value.type, self.form, expression.function
         if form == "none" or function.name not in ("func.func", "util.func"):
             return None
         if function in self._called_specially or not of.is_static or of.kind == "vector":
             return None
         has_bytes = byte_size(of.scalar, self.facts.options.index_bits) is not None
-        if form == "util" and of.kind != "memref":
+        if form == "util" and of.kind != "memref" and not expression.uses_stack:
             fits = has_bytes or of.text == "!util.buffer" or _is_packed(of)
             return "util" if fits else None
         return "once" if has_bytes and of.layout == "identity" else None

@@ -87,15 +87,22 @@ class _Hoister:
                     and policy.escapes(value)
                 ):
                     context.missed(expression.op, _STAYS, No(Reason.UNPROFITABLE, None, reason))
-            elif context.options.fold_constants and self._literal(value) is not None:
+            elif self._folds(value, policy):
                 if context.apply("fold", expression.op, f"is evaluated now: {reason}"):
                     folded.append(value)
             elif context.apply("initialize", expression.op, f"is computed once: {reason}"):
-                form = self.oracle.form_for(value, function)
+                form = self.oracle.form_for(value, expression)
                 assert form is not None
                 affinity = function.attributes.get(AFFINITY) if form == "util" else None
                 deferred.setdefault((function.parent, form, affinity), []).append(value)
         return folded, deferred
+
+    def _folds(self, value: Value, policy: ConstantPolicy) -> bool:
+        if policy.is_too_large_to_print(value) and self.oracle.form_for(
+            value, self._expression(value)
+        ):
+            return False
+        return self.context.options.fold_constants and self._literal(value) is not None
 
     def _expression(self, value: Value) -> Expression:
         return self.analysis.expressions[value]

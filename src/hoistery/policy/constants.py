@@ -18,6 +18,8 @@ from hoistery.ir.mirror import Op, Value
 
 _MAX_WORK = 1 << 36
 """Seconds of start-up, for a value that the program may never have needed."""
+_SPLAT_BYTES = 4096
+"""The most that a splat counts for: it takes no room in the file, and often none in memory."""
 
 
 class Choice(Enum):
@@ -74,6 +76,10 @@ class ConstantPolicy:
     def weigh(self, value: Value) -> Decision:
         """The last word on a leaf that has a legal escape."""
         return Decision.enable("it is a constant expression")
+
+    def is_too_large_to_print(self, value: Value) -> bool:
+        """Whether an enabled value should go to an initializer even if it can be evaluated."""
+        return False
 
     def decision(self, value: Value) -> Decision:
         return self._decisions.get(value, UNDECIDED)
@@ -156,6 +162,8 @@ class CostPolicy(ConstantPolicy):
         super().__init__(analysis)
         self._allowance: float = self.options.constant_allowance
         self._stored: set[Value] = set()
+        self._room_in_file = self._allowance
+        self._unprinted: set[Value] = set()
 
     def weigh(self, value: Value) -> Decision:
         first, options = self.analysis.first_equal(value), self.options
@@ -173,7 +181,15 @@ class CostPolicy(ConstantPolicy):
                 return Decision.disable(f"it would save {balance}")
             self._allowance -= added
         self._stored.add(first)
+        if added > self._room_in_file:
+            self._unprinted.add(first)
+        else:
+            self._room_in_file -= added
         return Decision.enable(f"it saves {balance}")
+
+    def is_too_large_to_print(self, value: Value) -> bool:
+        """The file grows by no more than the allowance, however much work is saved."""
+        return self.analysis.first_equal(value) in self._unprinted
 
     def gain(self, value: Value) -> Gain:
         return self._gains[self.analysis.first_equal(value)]
@@ -230,6 +246,8 @@ class CostPolicy(ConstantPolicy):
     def _root_bytes(self, root: Expression, copies: int) -> float:
         """An inline literal counts as often as the file spells it out."""
         size = bytes_of(root.values[0].type)
+        if size > _SPLAT_BYTES and self.analysis.facts.constant(root.values[0]) is not None:
+            return _SPLAT_BYTES
         if definition := self.analysis.globals.read_by(root.op):
             return size if is_private(definition) else 0
         literal = self.analysis.globals.literal(root.op) if copies else None
