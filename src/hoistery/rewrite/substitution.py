@@ -9,7 +9,7 @@ from hoistery.ir import attributes, types
 from hoistery.ir.mirror import Op, Value
 from hoistery.ir.types import Shape, Type
 from hoistery.rewrite.builder import Builder
-from hoistery.semantics.structure import Index, Window
+from hoistery.semantics.structure import Index, Opaque, Window
 
 _RESHAPES = ("memref.collapse_shape", "memref.expand_shape")
 
@@ -30,6 +30,7 @@ def objector(view: Value, other: Type, views: list[Op], users: list[Op], facts: 
     assert buffer.op is not None
     for op in (*views, *users):
         promises = "alignment" in op.attributes or op.name == "memref.assume_alignment"
+        promises |= isinstance(facts.describe(op).view, Opaque)  # It may need the alignment too.
         if promises or op.skipped or any(around.skipped for around in op.ancestors()):
             return op
     plain = buffer.type.layout == "identity" and buffer.type.memory_space == other.memory_space
