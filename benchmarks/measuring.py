@@ -73,14 +73,14 @@ class Case:
 
     @functools.cached_property
     def _input(self) -> Build:
-        return _compile(self._text, ())
+        return compiled(self._text, ())
 
     def _checked(self, optimise: Callable[[str], str], flags: tuple[str, ...]) -> Build:
         try:
             started = _children_seconds()
             text = optimise(self._text)
             seconds = _children_seconds() - started
-            built = replace(_compile(text, flags), optimiser_seconds=seconds)
+            built = replace(compiled(text, flags), optimiser_seconds=seconds)
         except BuildError as error:
             return Build(fault=f"failed: {error}")
         # clang may fold a libm call to another last bit, so the -O0 answer is right too.
@@ -127,7 +127,7 @@ def _hoistery(flags: Sequence[str], text: str) -> str:
     return run_program(Path(sys.executable), "-m", "hoistery", "opt", *flags, text=text)
 
 
-def _compile(text: str, flags: tuple[str, ...]) -> Build:
+def compiled(text: str, flags: tuple[str, ...]) -> Build:
     """Keyed by the LLVM IR, because many pipelines arrive at the same."""
     llvm, flags = lower(text, OPTIMISED), OPTIMISED.flags + flags
 

@@ -57,8 +57,8 @@ class Search:
     ) -> tuple[Node, ...]:
         if not loop.is_plain:
             return (loop,)
-        best, least = (loop,), self._estimate([loop], context) * _WORTH_IT
-        found = ((self._estimate(o, context), o) for o in self._options(loop, context, jam, cuts))
+        best, least = (loop,), self.estimate([loop], context) * _WORTH_IT
+        found = ((self.estimate(o, context), o) for o in self._options(loop, context, jam, cuts))
         return min([(least, best), *found], key=lambda entry: entry[0])[1]
 
     def _options(
@@ -95,7 +95,7 @@ class Search:
         )
         return next(fitting, None)
 
-    def _estimate(self, nodes: Sequence[Node], context: Context) -> float:
+    def estimate(self, nodes: Sequence[Node], context: Context) -> float:
         self.estimates += 1
         return self.cost.cycles(nodes, context)
 
@@ -130,7 +130,7 @@ class Search:
         return [*parts, rest]
 
     def _best_shape(self, loop: Loop, context: Context, jam: bool) -> tuple[Node, ...] | None:
-        limit = self._estimate([loop], context) * _WORTH_IT
+        limit = self.estimate([loop], context) * _WORTH_IT
         chosen = self._first_legal(loop, self._shapes(loop, context, jam), context, limit * 1.3)
         if chosen is None and jam and len(band(loop)) == 2 and height(loop.body) == 1:
             loop = schedules.skewed(loop)
@@ -155,7 +155,7 @@ class Search:
         ranked = []
         for shape in shapes:
             if self.estimates < _MAX_ESTIMATES and (plan := self._arranged(loop, shape, context)):
-                ranked.append((self._estimate(plan.nodes, context), shape, plan))
+                ranked.append((self.estimate(plan.nodes, context), shape, plan))
         ranked.sort(key=lambda entry: entry[0])
         for cycles, shape, plan in ranked[:_MAX_QUESTIONS]:
             if cycles < limit and self._is_legal(plan.changes):
