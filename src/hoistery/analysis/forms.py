@@ -13,12 +13,12 @@ if TYPE_CHECKING:
     from hoistery.analysis.facts import Facts
 
 _MAX_LEAVES = 12
-_MAX_NUMBER = 1 << 40
 
 
 class Forms:
     def __init__(self, facts: Facts) -> None:
         self._facts = facts
+        self._limit = 1 << (40 if facts.options.index_bits == 64 else 28)
         self.memo: dict[Value, Linear] = {}
 
     def of(self, index: Index) -> Linear:
@@ -44,21 +44,21 @@ class Forms:
         if value.op is None or not value.type.is_integer:
             return Linear.of(value)
         if isinstance(constant := self._facts.constant(value), int):
-            return Linear(constant) if abs(constant) < _MAX_NUMBER else Linear.of(value)
+            return Linear(constant) if abs(constant) < self._limit else Linear.of(value)
         if (linear := self._facts.describe(value.op).linear) is None:
             return Linear.of(value)
         form = self.of(linear)
-        return form if _weight(form) <= _MAX_LEAVES else Linear.of(value)
+        return form if _weight(form, self._limit) <= _MAX_LEAVES else Linear.of(value)
 
 
-def _weight(form: Linear) -> int:
+def _weight(form: Linear, limit: int) -> int:
     """The number of leaves; too many if a number is so large that sums of it could wrap."""
-    weight = _MAX_LEAVES + 1 if abs(form.constant) >= _MAX_NUMBER else 0
+    weight = _MAX_LEAVES + 1 if abs(form.constant) >= limit else 0
     for atom, factor in form.terms:
-        if abs(factor) >= _MAX_NUMBER:
+        if abs(factor) >= limit:
             weight += _MAX_LEAVES
         if isinstance(atom, Quotient):
-            weight += 1 + _weight(atom.dividend) + _weight(atom.divisor)
+            weight += 1 + _weight(atom.dividend, limit) + _weight(atom.divisor, limit)
         else:
             weight += len(atom.factors) if isinstance(atom, Product) else 1
     return weight

@@ -106,6 +106,8 @@ class Views:
         constant = layout and all(not form.terms for form in layout.strides)
         # MLIR requires a layout to be injective, but broadcasts by a stride of zero are in use.
         distinct = not layout or not constant or _known_injective(sizes, layout.strides, True)
+        if value.type.kind == "memref" and layout is None:
+            distinct = False  # An affine map may send two indices to one cell.
         base: Value | Op = value
         if described and described.global_buffer and value.op:
             definition = self._facts.symbols.resolve(described.global_buffer, value.op)

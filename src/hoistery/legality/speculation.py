@@ -60,10 +60,15 @@ def _may_trap(division: Division, place: Op, facts: Facts) -> bool:
 
 
 def _in_bounds(op: Op, transfer: Transfer, place: Op, facts: Facts) -> bool:
+    if "alignment" in op.attributes:  # That promise holds only where the access is made.
+        return False
     footprint = facts.views.of_transfer(transfer)
     frame = footprint.frame
     # The sizes of a reshaped or reinterpreted view are claims that nothing has checked.
     if frame.value not in (None, frame.base) or not known_in_bounds(footprint, facts.prove):
+        return False
+    # A negative subscript of a view is undefined even if it names a cell of the buffer.
+    if not all(facts.prove(facts.forms.of(index)) for index in transfer.indices):
         return False
     subscripts = (operand for operand in op.operands if operand.type.kind == "index")
     if not all(known_not_poison(v, facts) for v in subscripts if v is not transfer.stored):

@@ -86,7 +86,9 @@ def _delinearize(op: Op) -> Description:
     basis = mixed(op.attr("static_basis"), op.operands[1:])
     used = basis[len(basis) - len(op.results) + 1 :]
     divisions = tuple(Division("floordiv", None, n) for n in used if isinstance(n, Value))
-    return plain(safety=Safety.DIVISORS, divisions=divisions, cost=20)
+    # It divides by products of the basis, and those of positive numbers may wrap to zero.
+    safety = Safety.UNKNOWN if divisions and len(used) > 1 else Safety.DIVISORS
+    return plain(safety=safety, divisions=divisions, cost=20)
 
 
 OPS: dict[str, Describer] = {

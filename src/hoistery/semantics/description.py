@@ -116,7 +116,10 @@ class Description:
     least_of: tuple[Index, ...] = ()
     greatest_of: tuple[Index, ...] = ()
     sources: Callable[[Op, Value], Sequence[Value] | None] | None = None
-    """For a result or an argument of an entry block, the values that it is always one of."""
+    """For a result or an argument of an entry block, the values that it is always one of.
+
+    Under a vector or tensor of conditions, that holds of each element.
+    """
     branch_operands: tuple[Sequence[Value], ...] | None = None
     """What it hands to each successor."""
     returns: bool = False

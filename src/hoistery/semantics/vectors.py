@@ -2,6 +2,7 @@
 
 from hoistery.domains.linear import Linear, Symbol
 from hoistery.ir.mirror import Op, Value
+from hoistery.ir.types import byte_size
 from hoistery.semantics.description import (
     PURE,
     PURE_IF_DEFINED,
@@ -39,10 +40,20 @@ def contiguous(transfer: Transfer, vector: Value) -> Description:
     if buffer.element is vector.type:
         return transferring(transfer) if transfer.is_whole else _anywhere(transfer)
     first = len(buffer.shape) - len(vector.type.shape)
-    if first < 0 or buffer.element is not vector.type.element:
+    if first < 0 or not _moves_cells(transfer.buffer, vector):
         return _anywhere(transfer)
+    sizes = zip(vector.type.shape, buffer.shape[first:], strict=True)
+    if transfer.is_whole and any(size is not None and (lanes or 0) > size for lanes, size in sizes):
+        return _anywhere(transfer)  # It runs on into the next row, on targets that allow that.
     axes = [(first + k, count, 1) for k, count in enumerate(_counts(vector))]
     return transferring(transfer._replace(axes=axes))
+
+
+def _moves_cells(buffer: Value, vector: Value) -> bool:
+    """Whether each lane is one cell. In memory, narrow lanes are packed and cells are not."""
+    element = vector.type.scalar
+    is_padded = buffer.type.kind == "memref" and byte_size(element, 64) != (element.width or 64) / 8
+    return buffer.type.element is element and not is_padded
 
 
 def _anywhere(transfer: Transfer) -> Description:
@@ -57,7 +68,7 @@ def _transfer(op: Op) -> Description:
         (vector,), (buffer,), indices, mask = op.operand_groups()
         transfer = Transfer(buffer, indices, vector)
     # Under `vector.mask`, which lanes take part is not the op's to say.
-    if buffer.type.element is not vector.type.element or op.parent.name == "vector.mask":
+    if not _moves_cells(buffer, vector) or op.parent.name == "vector.mask":
         return _anywhere(transfer)
     dims = op.attr("permutation_map").selection
     return transferring(
@@ -84,9 +95,11 @@ def _masked_store(op: Op) -> Description:
 
 
 def _scattered(op: Op) -> Description:
-    """The offsets of a gather or scatter are added to an address, and may leave the view."""
-    writes = op.name in ("vector.scatter", "vector.compressstore")
-    return _somewhere_in(op.operands[0], writes=writes)
+    """Offsets are added to an address, so they may land between the rows of a strided view."""
+    buffer, writes = op.operands[0], op.name in ("vector.scatter", "vector.compressstore")
+    if buffer.type.kind == "memref" and buffer.type.layout != "identity":
+        return plain(Effect(Kind.WRITE if writes else Kind.READ), captures=True, cost=4)
+    return _somewhere_in(buffer, writes=writes)
 
 
 def _position(op: Op) -> Description:
@@ -99,7 +112,7 @@ def _position(op: Op) -> Description:
 OPS: dict[str, Describer] = {
     **table(
         "vector",
-        """broadcast splat bitcast shape_cast shuffle transpose from_elements to_elements fma step
+        """broadcast bitcast shape_cast shuffle transpose from_elements to_elements fma step
         extract_strided_slice insert_strided_slice interleave deinterleave constant_mask
         create_mask scalable.extract scalable.insert""",
         PURE,
