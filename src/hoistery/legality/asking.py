@@ -30,7 +30,7 @@ def may_leave(op: Op, loop: Op, facts: Facts, *, with_tests: bool) -> Verdict:
 
     def visit(each: Op, where: Nest) -> None:
         if each is op and where is nest:
-            found.append(_may_leave(op, nest.levels, facts, with_tests))
+            found.append(_may_leave(op, nest, with_tests))
 
     nest = Nest(facts, visit)
     nest.levels.append(Level(loop, facts))
@@ -39,7 +39,8 @@ def may_leave(op: Op, loop: Op, facts: Facts, *, with_tests: bool) -> Verdict:
     return found[0] if found else closed
 
 
-def _may_leave(op: Op, levels: list[Level], facts: Facts, with_tests: bool) -> Verdict:
+def _may_leave(op: Op, nest: Nest, with_tests: bool) -> Verdict:
+    facts, levels = nest.facts, nest.levels
     described, loop = facts.describe(op), levels[0].op
     if described.pinned or any(effect.kind is Kind.FREE for effect in described.effects):
         return motion.why_pinned(op, facts)
@@ -49,9 +50,9 @@ def _may_leave(op: Op, levels: list[Level], facts: Facts, with_tests: bool) -> V
     if described.allocation is not None and described.effects and not described.may_stop:
         if (frees := motion.frees_of(op, levels[-1])) and not with_tests:
             return No(Reason.UNSUPPORTED, frees[0], "this op would have to move too")
-        *_, move = motion.allocation_moves(op, levels, 0, facts)
+        *_, move = motion.allocation_moves(op, nest, 0)
     elif verdict := motion.may_move_at_all(op, facts):
-        *_, move = motion.moves([op], levels, 0, facts)
+        *_, move = motion.moves([op], nest, 0)
     else:
         return verdict
     if with_tests or not move.verdict:
@@ -59,6 +60,6 @@ def _may_leave(op: Op, levels: list[Level], facts: Facts, with_tests: bool) -> V
     if move.verdict.guards:
         otherwise = move.verdict.otherwise
         return No(Reason.MAY_OVERLAP) if otherwise is None else otherwise
-    if move.only_if and not move.speculative:
+    if move.only_if and not motion.may_speculate([op], levels[0]):
         return No(Reason.MAY_NOT_RUN, move.only_if[0].op)
     return move.verdict
