@@ -2,7 +2,7 @@
 
 The iterations keep their order. Only the interior is changed, and `legality.splitting` argues that
 its tests are settled there. The loops before and after it keep their tests, so they are right for
-any cut, and the one after takes over all iterations if a number is too large to reason about.
+any cut. A whole copy runs instead in a row at the edge, or if a number is too large.
 A nest is split once, at its innermost long loop that has something to gain.
 """
 
@@ -42,6 +42,7 @@ _MAX_OPS = 400
 _MAX_WINDOW = 11
 _MAX_LEVELS = 6
 _HEAVY = 100
+_LONG = 24
 _MAX_STEP = 1 << 12
 _STAYS = "stays in the interior of the loop"
 
@@ -78,18 +79,23 @@ class _Splitter:
         loop, context = self.loop, self.context
         if not self._is_candidate() or (interior := self._plan()) is None:
             return False
-        if not context.grow(loop, 2 * len(self.body)):
+        if not context.grow(loop, 3 * len(self.body)):
             context.missed(next(iter(self.decided)), _STAYS, No(Reason.OVER_BUDGET), loop)
             return False
         if self._may_be_brief():  # If that cannot be tested, it is more often long than not.
-            context.secure(runs_at_least(interior.counter, _MAX_WINDOW + 1, self.facts), loop)
+            # Tests become masks in vector code, but clamps and remainders become gathers.
+            gathers = any(
+                integers.MNEMONICS.get(op.name) in (*CLAMPS, *REMAINDERS) for op in self.decided
+            )
+            enough = _MAX_WINDOW + 1 if gathers else _LONG
+            context.secure(runs_at_least(interior.counter, enough, self.facts), loop)
         if not context.apply("interior", loop, "split, so that its interior has fewer tests"):
             return False
         self._split(interior)
         return True
 
     def _may_be_brief(self) -> bool:
-        """Whether it is entered again and again, perhaps with too little work to repay three loops."""
+        """Whether it is entered often, perhaps with too little work to repay three loops."""
         facts = self.facts
         inner = [
             trip_count(c, facts) for op in self.body if op.regions for c in _counters(op, facts)
@@ -250,8 +256,10 @@ class _Splitter:
         renamed = dict(zip(siblings, map(Linear.of, loop.block.arguments), strict=False))
         forms = [form.substitute(renamed.get) for form in interior.constraints]
         atoms = [Linear.of(atom).substitute(renamed.get) for atom in interior.atoms]
-        start, end = pieces.interior_cuts(context.before(loop), loop, forms, atoms, interior.limit)
         borders = []
+        if test := pieces.has_interior(context.before(loop), loop, forms, atoms, interior.limit):
+            borders.append(pieces.fork(loop, test, context))
+        start, end = pieces.interior_cuts(context.before(loop), loop, forms)
         if not self._known_equal(end, loop.operands[1]):
             borders.append(pieces.cut_back(loop, end, context))
         if not self._known_equal(start, loop.operands[0]):

@@ -15,10 +15,9 @@ from hoistery.analysis.poison import known_not_poison
 from hoistery.ir.mirror import Op, Value
 from hoistery.legality.verdict import No, Reason
 from hoistery.rewrite.context import Context
-from hoistery.rewrite.pieces import BORDER
+from hoistery.rewrite.pieces import BORDER, fork
 from hoistery.rewrite.settling import inline
 from hoistery.semantics.description import OPEN, Safety
-from hoistery.semantics.structure import Test
 
 _BRANCHES = ("scf.if", "affine.if")
 _MAX_OPS = 150
@@ -87,17 +86,11 @@ def _outermost(branch: Op, context: Context) -> Op | None:
 
 
 def _unswitch(loop: Op, branch: Op, context: Context) -> list[Op]:
-    editor, builder, describe = context.editor, context.before(loop, branch), context.facts.describe
-    test: Value | Test | None = describe(branch).test
+    describe = context.facts.describe
+    test = describe(branch).test
     assert test is not None
-    around = builder.branch(builder.holds(test), [r.type for r in loop.results], otherwise=True)
-    for old, new in zip(loop.results, around.results, strict=True):
-        editor.replace_uses(old, new)
-    arms = builder.arm(around), builder.arm(around, 1)
-    versions = [loop, arms[1].clone(loop, {})]
-    editor.move_before(loop, arms[0].anchor)
-    for way, (arm, version) in enumerate(zip(arms, versions, strict=True)):
-        arm.yields(version.results)
+    versions = [loop, fork(loop, context.before(loop, branch).holds(test), context)]
+    for way, version in enumerate(versions):
         for op in context.walk(version):
             if op.name in _BRANCHES and not op.erased and describe(op).test == test:
                 inline(op, way, context)

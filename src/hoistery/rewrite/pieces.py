@@ -1,4 +1,4 @@
-"""Cutting the iterations of a counted loop into consecutive loops, or into rows."""
+"""Cutting the iterations of a counted loop into consecutive loops or into rows, and forking it."""
 
 from collections.abc import Sequence
 
@@ -9,7 +9,6 @@ from hoistery.ir.types import INDEX
 from hoistery.rewrite import affine
 from hoistery.rewrite.builder import Builder
 from hoistery.rewrite.context import Context
-from hoistery.semantics.structure import Test
 
 BORDER = "hoistery.border"
 """Marks a loop over the few iterations at an edge, which is not worth reshaping again."""
@@ -37,56 +36,54 @@ def make_plain(loop: Op, context: Context) -> None:
         editor.set_attribute(loop, "operandSegmentSizes", attributes.segments(1, 1, 1, 0))
 
 
-def interior_cuts(
+def has_interior(
     builder: Builder, loop: Op, constraints: list[Linear], atoms: list[Linear], limit: int
-) -> tuple[Value, Value]:
-    """The first iteration of the interior of a plain loop, and the first after it."""
+) -> Value | None:
+    """A test of the constraints on invariants alone, and that the numbers are within `limit`.
+
+    None if there is nothing to test.
+    """
+    ranges, variable = builder.context.facts.ranges, loop.body.arguments[0]
+    numbers = dict.fromkeys([*map(Linear.of, loop.operands[:2]), *atoms])
+    terms = []
+    for number in numbers:
+        known = ranges.of_index(number.atom or number)  # type: ignore[arg-type]
+        if max(-known.smin, known.smax) > limit:
+            shifted = builder.index(number + limit)
+            terms.append(builder.compare("ule", shifted, builder.constant(2 * limit)))
+    for form in _strongest(constraints):
+        if not form.coefficient(variable):
+            terms.append(builder.compare("sge", builder.index(form), builder.constant(0)))
+    return builder.all_of(terms) if terms else None
+
+
+def interior_cuts(builder: Builder, loop: Op, constraints: list[Linear]) -> tuple[Value, Value]:
+    """The first iteration of a plain loop at which all constraints hold, and the first after."""
     facts, variable = builder.context.facts, loop.body.arguments[0]
     lower, upper = (builder.cast(bound, INDEX) for bound in loop.operands[:2])
     step, first = facts.forms.of(loop.operands[2]).constant, Linear.of(lower)
-    starts, ends, fixed = [], [], []
+    starts, ends = [], []
     for form in _strongest(constraints):
         factor = form.coefficient(variable)
         rest = form - Linear.of(variable) * factor
-        if factor == 0:
-            fixed.append(rest)
-        elif factor > 0:
+        if factor > 0:
             starts.append((-rest).ceildiv(factor))
-        else:
+        elif factor < 0:
             ends.append(rest // -factor + 1)
 
     def reached(points: list[Linear]) -> list[Linear]:
         return points if step == 1 else [first + (p - first).ceildiv(step) * step for p in points]
 
-    start = lower
-    if starts:
-        start = builder.greatest([lower, builder.least([builder.greatest(reached(starts)), upper])])
-    end = builder.greatest([start, builder.least([*reached(ends), upper])]) if ends else upper
-    if fixed:
-        holds = builder.holds(Test(tuple(fixed), (False,) * len(fixed)))
-        end = builder.arith("select", holds, end, start)
-    numbers = dict.fromkeys([lower, upper, *map(builder.index, atoms)])
-    small = [
-        builder.compare(
-            "ule", builder.index(Linear.of(number) + limit), builder.constant(2 * limit)
-        )
-        for number in numbers
-        if max(-(known := facts.ranges.of(number)).smin, known.smax) > limit
-    ]
-    if small:
-        holds = builder.all_of(small)
-        start, end = (
-            c if c is lower else builder.arith("select", holds, c, lower) for c in (start, end)
-        )
-
     def typed(cut: Value) -> Value:
-        if cut is lower or cut is upper:
-            return loop.operands[cut is not lower]
         if (number := facts.ranges.of(cut).value) is not None:
             return builder.constant(number, variable.type)
         return builder.cast(cut, variable.type)
 
-    return typed(start), typed(end)
+    start = lower
+    if starts:
+        start = builder.greatest([lower, builder.least([builder.greatest(reached(starts)), upper])])
+    end = builder.greatest([start, builder.least([*reached(ends), upper])]) if ends else upper
+    return typed(start) if starts else loop.operands[0], typed(end) if ends else loop.operands[1]
 
 
 def _strongest(constraints: list[Linear]) -> list[Linear]:
@@ -95,6 +92,19 @@ def _strongest(constraints: list[Linear]) -> list[Linear]:
         if form.terms not in least or form.constant < least[form.terms].constant:
             least[form.terms] = form
     return list(least.values())
+
+
+def fork(loop: Op, condition: Value, context: Context) -> Op:
+    """Run `loop` only if `condition` holds, and otherwise a copy, which is returned."""
+    builder = context.before(loop)
+    branch = builder.branch(condition, [result.type for result in loop.results], otherwise=True)
+    _hand_over(loop.results, branch.results, context)
+    taken, otherwise = builder.arm(branch), builder.arm(branch, 1)
+    copy = otherwise.clone(loop, {})
+    context.editor.move_before(loop, taken.anchor)
+    taken.yields(loop.results)
+    otherwise.yields(copy.results)
+    return copy
 
 
 def cut_front(loop: Op, cut: Value, context: Context) -> tuple[Op, dict[Value, Value]]:
