@@ -18,8 +18,6 @@ import numpy as np
 
 MAX_GROWTH, MAX_TIME_RATIO, MAX_MEMORY_RATIO, MAX_ERROR = 1.1, 4, 6, 1e-4
 TOOLS = Path(sys.executable).parent
-WORTH_HOISTING = 1024
-"""The elements of a weight-only result above which the work must not stay."""
 
 
 def measured(*command):
@@ -83,8 +81,7 @@ def weight_only_work(path):
                 shaped = [r for r in op.results if isinstance(r.type, ir.RankedTensorType)]
                 if op.name in ("arith.constant", "util.global.load") or used & from_weights:
                     from_weights.update(shaped)
-                    is_large = any(np.prod(r.type.shape) > WORTH_HOISTING for r in shaped)
-                    if op.name.startswith("linalg.") and is_large:
+                    if op.name.startswith("linalg.") and shaped:
                         left.append(f"{op.name} -> {shaped[0].type}")
     return left
 
