@@ -29,6 +29,8 @@ from _pytest.runner import runtestprotocol
 SOURCE = Path(__file__).resolve().parent.parent / "src" / "hoistery"
 _REFUSES = re.compile(r"\bNo\(|refusal\(|\.missed\(|^return False$")
 _ALSO_IN_LEGALITY = re.compile(r"^return (None|not .*|verdict|doubt)$|= doubt$")
+_GRANTS = re.compile(r"^return (YES|Promotion\((YES|verdict)\))$")
+_HAZARD = re.compile(r"_?may_(trap|overlap|conflict|alias|stop)")
 _BOOKKEEPING = re.compile(r"\.(apply|record)\(|\.journal\b|isinstance\(\w+, No\)")
 CAUGHT, MISSED, UNREACHED = "caught", "no test fails", "never refuses"
 
@@ -61,16 +63,33 @@ class Switchboard(ast.NodeTransformer):
         self.generic_visit(node)
         simple = (ast.unparse(s) for s in node.body if not isinstance(s, ast.If | ast.For))
         in_legality = self._path.parent.name == "legality"
-        if any(_REFUSES.search(s) or (in_legality and _ALSO_IN_LEGALITY.search(s)) for s in simple):
+        if in_legality and _GRANTS.search(ast.unparse(node.body[-1])):
+            node.test = self._required(node.test)
+        elif any(
+            _REFUSES.search(s) or (in_legality and _ALSO_IN_LEGALITY.search(s)) for s in simple
+        ):
             node.test = self._switched(node.test)
         return node
+
+    def visit_FunctionDef(self, node: ast.FunctionDef) -> ast.FunctionDef:
+        """A predicate of legality/ refuses by giving False, unless it asks what *may* go wrong."""
+        self.generic_visit(node)
+        is_predicate = node.returns is not None and ast.unparse(node.returns) == "bool"
+        if is_predicate and self._path.parent.name == "legality" and not _HAZARD.match(node.name):
+            last = node.body[-1]
+            if isinstance(last, ast.Return) and not isinstance(last.value, ast.Constant | None):
+                last.value = self._required(last.value)
+        return node
+
+    def _required(self, test: ast.expr) -> ast.expr:
+        return ast.UnaryOp(ast.Not(), self._switched(_denial(test)))
 
     def _switched(self, test: ast.expr) -> ast.expr:
         match test:
             case ast.BoolOp(ast.Or(), parts):
                 return ast.BoolOp(ast.Or(), [self._switched(part) for part in parts])
             case ast.UnaryOp(ast.Not(), ast.BoolOp(ast.And(), parts)):
-                denials = [ast.copy_location(ast.UnaryOp(ast.Not(), part), part) for part in parts]
+                denials = [_denial(part) for part in parts]
                 return self._switched(ast.BoolOp(ast.Or(), denials))
         if _BOOKKEEPING.search(text := ast.unparse(test)):
             return test
@@ -91,6 +110,12 @@ class Switchboard(ast.NodeTransformer):
 
         spec.loader = Loader(name, spec.origin)
         return spec
+
+
+def _denial(test: ast.expr) -> ast.expr:
+    if isinstance(test, ast.UnaryOp) and isinstance(test.op, ast.Not):
+        return test.operand
+    return ast.copy_location(ast.UnaryOp(ast.Not(), test), test)
 
 
 class Trial:

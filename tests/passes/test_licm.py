@@ -36,6 +36,7 @@ SQUARE = """linalg.generic {indexing_maps = [affine_map<(i) -> (i)>], iterator_t
     %sq = arith.muli %e, %e : i32
     linalg.yield %sq : i32
   }"""
+DOUBLED = (load("%s", "%j", of=S), "%w = arith.addi %v, %v : i32", store("%w", "%s", "%j", S))
 HEAVY = "%h = tensor.splat %x {probe} : tensor<64xi32>"
 BOUNDED = "%k = affine.min affine_map<(i) -> (4, i + 1)>(%i)"
 
@@ -108,12 +109,13 @@ READS = {
     "read_beside_an_unknown_op": Case(loop(READ, UNKNOWN), "for", "unknown-op", runs=False),
     "private_read_beside_an_unknown_op": Case(loop(load("%t", of=S, mark=PROBE), UNKNOWN), "", None, PRIVATE, runs=False),
     "workgroup_read_beside_a_barrier": Case(loop(load("%t", of="memref<8xi32, 3>", mark=PROBE), "gpu.barrier"), "for", "unknown-op", "%t = memref.alloc() : memref<8xi32, 3>", runs=False),
-    "shared_read_beside_a_barrier": Case(parallel(inner(load("%t", of=S, mark=PROBE), "gpu.barrier")), "parallel for", "unknown-op", PRIVATE, runs=False),
+    "shared_read_beside_a_barrier": Case(parallel(inner(load("%t", of=S, mark=PROBE), "gpu.barrier"), store("%x", "%t", "%i", S)), "parallel for", "unknown-op", PRIVATE, runs=False),
     "read_beside_an_atomic": Case(loop(READ, f"%u = memref.atomic_rmw addi %v, %s[%c0] : (i32, {S}) -> i32"), "for", "unknown-op"),
     "read_leaves_a_parallel_loop": Case(parallel(READ, use()), "if"),
     "call_that_reads": Case(loop(f"%v = func.call @first(%a) {PROBE} : ({M}) -> i32", use()), "if", None, "", function("first", load("%r") + "\nreturn %v : i32")),
     "call_that_counts": Case(loop(f"%v = func.call @count(%a) {PROBE} : ({M}) -> i32", use()), "for", "may-be-overwritten", "", function("count", "\n".join([load("%r"), "%u = arith.addi %v, %v : i32", store("%u", "%r"), "return %u : i32"]))),
     "call_that_loops_by_its_argument": Case(loop(sometimes("func.call @spin(%m) {probe} : (index) -> ()")), "for if", "conditional", "", function("spin", "scf.for %i = %c0 to %r step %r { }\nreturn", "(%r: index)"), runs=False),
+    "call_that_never_returns": Case(loop("func.call @hang(%m) {probe} : (index) -> ()"), "for", "may-stop", "", "func.func private @hang(%r: index) { cf.br ^x\n^x: cf.br ^x }", runs=False),
     "call_that_allocates": Case(loop(f"%t = func.call @make() {PROBE} : () -> {S}", SCRATCH, FREE), "for", "escapes", "", function("make", f"%t = memref.alloc() : {S}\nreturn %t : {S}", f"() -> {S}")),
 }  # fmt: skip
 
@@ -129,6 +131,14 @@ INITS = {
     "update_and_fill": Case(loop(SQUARE, PEEK, FILL), "for, for"),
     "update": Case(loop(SQUARE, PEEK), "for", "may-be-overwritten"),
     "table_that_shifts": Case(loop(table("%k = arith.addi %j, %c1 : index", load("%s", "%k", of=S), store("%v", "%s", "%j", S)), PEEK), "for", "not-idempotent"),
+    "table_that_is_reread": Case(loop(table(store("%x", "%s", "%j", S), load("%s", "%j", of=S), store("%v", "%s", "%j", S)), PEEK), "if"),
+    "table_that_is_sometimes_set": Case(loop(table(when(store("%x", "%s", "%j", S)), *DOUBLED), PEEK), "for", "not-idempotent"),
+    "table_that_is_set_under_a_mask": Case(loop(table("%k = vector.create_mask %m : vector<1xi1>", "%e = vector.broadcast %x : i32 to vector<1xi32>", f"vector.maskedstore %s[%j], %k, %e : {S}, vector<1xi1>, vector<1xi32>", *DOUBLED), PEEK), "for", "not-idempotent"),
+    "table_of_many_stores": Case(loop(table(*[store("%x", "%s", "%j", S)] * 65)), "for", "over-budget"),
+    "store_before_many_readers": Case(loop(INIT, *(load("%s", "%i", f"%v{k}", S) for k in range(65))), "for", "may-be-read"),
+    "store_before_many_readers_that_may_overlap": Case(loop(store("%x", "%a", mark=PROBE), *(load("%b", "%i", f"%v{k}") for k in range(65))), "if if"),
+    "padding_with_many_writers": Case(loop(FILL, "%e = arith.index_cast %i : index to i32", *[store("%e", "%s", "%c1", S)] * 65), "for", "may-be-overwritten"),
+    "padding_that_wanders": Case(loop(FILL, store("%d", "%s", "%i", S), load("%s", of=S), use()), "for", "may-be-overwritten"),
     "write_that_is_no_init": Case(loop(f"%v = func.call @say(%x) {PROBE} : (i32) -> i32"), "for", None, "", function("say", "vector.print %r : i32\nreturn %r : i32", "(%r: i32) -> i32"), runs=False),
     "region_that_frees": Case(loop(when(FREE) + PROBE, to="%c1"), "for", "not-idempotent", PRIVATE, runs=False),
     "store_under_a_condition": Case(loop(sometimes(INIT), PEEK), "for if", "conditional"),
@@ -240,6 +250,28 @@ def test_a_nest_is_versioned_once():
         )
     )
     assert optimise(Case(body, "").source("f"), "licm").text.count("hoistery.skip") == 1
+
+
+def test_a_buffer_that_has_to_stay_is_not_enlarged():
+    assert "enlarge" not in CASES["allocation_of_a_bounded_size_that_escapes"].check("licm").rules
+
+
+def test_a_remark_names_the_value_that_varies():
+    done = Case(loop(BOUNDED, "%v = arith.addi %n, %k {probe} : index"), "for").check("licm")
+    assert [r.blocker_name for r in done.remarks if r.op_name == "arith.addi"] == ["affine.min"]
+
+
+@pytest.mark.parametrize(
+    ("effects", "around", "reason"),
+    [
+        ('{ kind = "init", resource = "r", extent = "full" }, { kind = "read", resource = "r", stage = 1 }', "if", None),
+        ('{ kind = "init", resource = "q", extent = "full" }, { kind = "read", resource = "r", stage = 1 }, { kind = "init", resource = "r", stage = 2 }', "for", "may-be-overwritten"),
+        ('{ kind = "read" }, { kind = "init" }', "for", "unknown-op"),
+    ],
+)  # fmt: skip
+def test_an_init_may_read_only_what_it_has_written_itself(effects, around, reason):
+    declare = f'version = 1\nops."acme.op" = {{ effects = [{effects}], terminates = true }}'
+    Case(loop('"acme.op"() {probe} : () -> ()'), around, reason).check("licm", declare=declare)
 
 
 def test_live_values_are_limited():

@@ -59,6 +59,10 @@ CELLS = {
     "conditional_private_and_never_loaded": Case(loop(sometimes(store("%x", "%t", of=S, mark=PROBE))) + SHOW, "for if", "conditional", PRIVATE),
     "conditional_private_and_out_of_bounds": Case(loop(sometimes(bump("%t", "%m", S))), "for if", "conditional", PRIVATE),
     "conditional_and_shared_by_threads": Case(parallel(inner(sometimes(bump("%t", of=S)))) + SHOW, "parallel for if", "conditional", PRIVATE),
+    "conditional_in_a_global": Case(loop(sometimes(bump("%g", of=S))), "for if", "conditional", f"%g = memref.get_global @g : {S}", f"memref.global @g : {S} = uninitialized", runs=False),
+    "in_a_while": Case(repeat(after=bump()), "while", "conditional"),
+    "in_a_loop_whose_bound_may_trap": Case(f"affine.for %i = 0 to affine_map<()[n, m] -> (n floordiv m)>()[%n, %m] {{ {bump()} }}", "for", "may-not-run", runs=False),
+    "tile_past_an_end_that_moves": Case(loop(f"%w = memref.subview %s[0] [%i] [1] : {S} to memref<?xi32, strided<[1]>>", tile("%w[%c0], %d", "%w[%c0]", "memref<?xi32, strided<[1]>>", "false")), "for"),
     "private_in_a_while": Case(repeat(after=bump("%t", of=S)) + SHOW, "", None, PRIVATE),
     "loaded_where_the_store_may_not_run": Case(loop(load("%a", name="%u"), use("%u"), inner(bump())), "for if"),
     "also_read_elsewhere": Case(loop(bump(), load("%a", "%i", "%u"), use("%u")), "for", "may-be-read"),
@@ -127,6 +131,9 @@ PARTS = {
     "element_read_elsewhere": tensors(carrying(f"%e = tensor.extract %t1[%i] : {T}", use("%e"), element()), "for", "may-be-read"),
     "element_written_elsewhere": tensors(carrying(element(new="%t5"), f"%t2 = tensor.insert %x into %t5[%i] : {T}"), "for", "may-be-overwritten"),
     "tensor_used_whole": tensors(carrying(f'"acme.op"(%t1) : ({T}) -> ()', element()), "for", "may-be-read", runs=False),
+    "tensor_in_a_while": tensors(carrying(element(), f"%e = scf.while (%w = %t2) : ({T}) -> {T} {{ scf.condition(%p) %w : {T} }} do {{ ^bb0(%y: {T}): scf.yield %y : {T} }}"), "for", "may-be-read", runs=False),
+    "tensor_with_too_many_versions": tensors(carrying(element(new="%e0"), *(f"%e{k + 1} = tensor.insert %x into %e{k}[%c2] : {T}" for k in range(300)), yields="%e300"), "for", "over-budget", runs=False),
+    "doubtful_element_before_many_asserts": tensors(carrying(element(at="%m"), *['cf.assert %p, "no"'] * 64), "for", "may-stop", runs=False),
     "tensor_stored_whole": tensors(carrying(f"%e = tensor.insert_slice %t1 into %t0[0] [8] [1] : {T} into {T}", element()), "for", "may-be-read", runs=False),
     "another_tensor_yielded": tensors(carrying(element(), yields="%t0"), "for", runs=False),
     "another_tensor_in_a_branch": tensors(carrying(f"%t5 = scf.if %p -> {T} {{ scf.yield %t1 : {T} }} else {{ scf.yield %t0 : {T} }}", element("%t5")), "for", "unsupported", runs=False),
@@ -146,6 +153,21 @@ CASES = CELLS | PARTS
 @pytest.mark.parametrize("name", CASES)
 def test_where_the_store_goes(name):
     CASES[name].check("promote")
+
+
+@pytest.mark.parametrize(
+    "name", ["varying", "tile_under_a_varying_mask", "tile_past_an_end_that_moves"]
+)
+def test_cells_that_vary_are_no_candidates(name):
+    assert not CASES[name].check("promote").remarks
+
+
+def test_a_declared_branch_may_look_at_a_whole_tensor():
+    declare = (
+        'version = 1\nops."acme.*" = { effects = [], speculatable = true, regions = "branch" }'
+    )
+    look = f'"acme.if"(%t1) ({{ "acme.end"() : () -> () }}) : ({T}) -> ()'
+    tensors(carrying(look, element()), "for", "may-be-read").check("promote", declare=declare)
 
 
 def test_no_load_is_left_in_the_nest():

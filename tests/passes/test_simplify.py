@@ -28,6 +28,8 @@ CASES = {
     "loads": Case(twice(load("%s", of=S, mark=PROBE) + "\n" + use(iv="%c0"), store("%x", "%s", of=S)), ", "),
     "allocations": Case(twice(kept(f"%v = memref.alloc() {PROBE} : {S}", S)), ", ", runs=False),
     "tensors": Case(twice(kept("%v = tensor.empty() {probe} : tensor<4xi32>", "tensor<4xi32>")), ", ", runs=False),
+    "unfoldable": Case(twice(kept("%v = util.unfoldable_constant {probe} 1 : i32")), ", ", runs=False),
+    "calls_that_may_not_return": Case(twice(kept("%v = func.call @hang() {probe} : () -> i32")), ", ", None, "", "func.func private @hang() -> i32 { cf.br ^x\n^x: cf.br ^x }", runs=False),
     "shuffles": Case(twice(kept("%v, %v_valid = gpu.shuffle xor %x, %d, %d {probe} : i32")), ", ", runs=False),
     "into_an_unknown_region": Case(add("%u") + f'\n"acme.op"() ({{ {add("%v")}\n{UNKNOWN} }}) : () -> ()', ", op", runs=False),
     "unused_chain": Case("%u = arith.addi %x, %d {probe} : i32\n%v = arith.divsi %u, %d {probe} : i32", "", runs=False),

@@ -108,18 +108,20 @@ class Aliases:
 
     def _lets_escape(self, user: Op, value: Value) -> bool:
         describe = self._facts.describe
-        transfer = describe(user).transfer
-        if describe(user).captures and (transfer is None or transfer.stored is value):
+        described = describe(user)
+        if described.captures and (
+            described.transfer is None or described.transfer.stored is value
+        ):
             return True
-        only_reads = {effect.kind for effect in describe(user).effects} == {Kind.READ}
         home, block = value.block.parent, getattr(user, "block", None)
         while block is not None and block.parent is not home:
             around = describe(block.parent)
             if around.regions not in (*OPEN, "sealed"):
                 return True
-            is_shared = around.loop and around.loop.parallel and not only_reads
-            if is_shared and self._may_synchronise(block.parent):
-                return True
+            if around.loop and around.loop.parallel and self._may_synchronise(block.parent):
+                kinds = {effect.kind for effect in described.effects}
+                if kinds != {Kind.READ}:
+                    return True
             block = getattr(block.parent, "block", None)
         return False
 

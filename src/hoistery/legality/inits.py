@@ -57,24 +57,24 @@ def may_run_once(group: list[Op], level: Level) -> Verdict:
     accesses = [access for member in group for access in visible_accesses(member, facts)]
     if len(accesses) > _MAX_LOOKS:
         return No(Reason.OVER_BUDGET, group[-1])
-    own = set(accesses)
+    own, writes = set(accesses), [access for access in accesses if access.modifies]
     verdict: Verdict = YES
     for access in accesses:
         if access.kind is Kind.INIT:
             verdict &= _state_lasts(access, own, group[-1], level)
         elif access.kind is not Kind.READ:
             return No(Reason.NOT_IDEMPOTENT, access.op)
-        elif not any(_is_fed_by(access, write, facts) for write in accesses):
-            verdict &= _input_lasts(access, accesses, level)
+        elif not any(_is_fed_by(access, write, facts) for write in writes):
+            verdict &= _input_lasts(access, writes, level)
         if not verdict:
             break
     return verdict
 
 
-def _input_lasts(read: Access, own: list[Access], level: Level) -> Verdict:
+def _input_lasts(read: Access, own_writes: list[Access], level: Level) -> Verdict:
     # Overlap is judged for equal induction variables, which is not enough within an own loop.
-    for write in own:
-        if write.modifies and write.base == read.base and not _fixed(level.op, read, write):
+    for write in own_writes:
+        if write.base == read.base and not _fixed(level.op, read, write):
             return No(Reason.NOT_IDEMPOTENT, write.op)
     return overlap.clear_of(read, level.summary.writes)
 
@@ -84,7 +84,7 @@ def _fixed(loop: Op, *accesses: Access) -> bool:
 
 
 def _is_fed_by(read: Access, write: Access, facts: Facts) -> bool:
-    if write.kind is not Kind.INIT or not write.must or write.base != read.base:
+    if not write.must or write.base != read.base:
         return False
     reader = read.op.ancestor_in(write.op.block)
     if reader is None or not (

@@ -12,7 +12,7 @@ from dataclasses import dataclass, field
 from itertools import islice
 
 from hoistery.analysis.facts import Facts
-from hoistery.domains.footprint import Footprint, known_disjoint, known_in_bounds
+from hoistery.domains.footprint import Footprint, known_disjoint
 from hoistery.ir.mirror import Op, Value, text_order
 from hoistery.legality.promotion import Promotion, loops_to_test, place_key
 from hoistery.legality.speculation import known_safe_at
@@ -46,8 +46,6 @@ def versions_of(loop: Op, position: int, facts: Facts) -> Versions | No:
         value = pending.pop()
         if value in found.values or value is loop.results[position]:
             continue
-        if value.op is loop or (value.owner is loop.body and value is not argument):
-            return No(Reason.UNSUPPORTED, loop, "this loop hands the tensor to another iter_arg")
         found.values[value] = None
         for user in value.users:
             made = _made_from(value, user, facts)
@@ -103,7 +101,7 @@ def may_carry(part: list[Op], versions: Versions, facts: Facts) -> Promotion:
         if op not in members and not known_disjoint(cells, versions.cells(op, facts), facts.prove):
             reason = Reason.MAY_BE_READ if transfer.stored is None else Reason.MAY_BE_OVERWRITTEN
             return Promotion(No(reason, op))
-    if known_in_bounds(cells, facts.prove) and known_safe_at(part[-1], loop, facts):
+    if known_safe_at(part[-1], loop, facts):
         return Promotion(YES)
     stoppers = list(islice(facts.effects.inside(loop).stoppers, _MAX_STOPPERS))
     first = [op for op in part if all(text_order(op, stopper) for stopper in stoppers)]
