@@ -51,6 +51,7 @@ def test_errors_are_ours(tmp_path):
         lambda: hoistery.optimize(SOURCE, load=tmp_path / "absent.py"),
         lambda: hoistery.optimize(SOURCE, Options(passes=("absent",))),
         lambda: hoistery.optimize(7),
+        lambda: hoistery.optimize(SOURCE, Options(level=3)),
         lambda: hoistery.optimize(SOURCE).module,
     ):
         with pytest.raises((hoistery.InputError, hoistery.UsageError)):
@@ -221,3 +222,12 @@ def test_a_fault_in_an_extension_is_located_there(tmp_path, code, line):
     with pytest.raises(hoistery.InputError) as caught:
         hoistery.optimize(SOURCE, load=path)
     assert caught.value.position[:2] == (str(path), line)
+
+
+def test_questions_about_a_deep_nest():
+    loops = "".join(f"affine.for %i{depth} = 0 to 2 {{\n" for depth in range(600))
+    body = "%v = affine.load %a[] : memref<f32>\n" + "}" * 600
+    analysis = hoistery.analyze(f"func.func @f(%a: memref<f32>) {{\n{loops}{body}\nreturn\n}}")
+    (load,), outermost = analysis.ops("affine.load"), analysis.loops()[0]
+    assert analysis.can_hoist(load, outermost) and not analysis.is_effect_free(outermost)
+    assert analysis.dependences(analysis.function("f")).ops == [load]

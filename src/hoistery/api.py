@@ -22,6 +22,7 @@ from hoistery.ir.reading import read
 from hoistery.ir.writing import render
 from hoistery.library import Analysis
 from hoistery.options import Options
+from hoistery.pipeline import room_for_large_programs
 from hoistery.report import remarks as reports
 from hoistery.rewrite.remarks import Remark
 from hoistery.semantics.registry import Descriptions
@@ -72,7 +73,7 @@ def optimize(
     """
     extension = _extension(load, declare, descriptions)
     document = _read(source, via)
-    outcome = extension.run(document, options or Options(), remarks=remarks)
+    outcome = extension.run(document, _checked(options), remarks=remarks)
     return Result(render(document).decode(), outcome.edits, outcome.remarks, document, source)
 
 
@@ -89,8 +90,19 @@ def analyze(
     extension = _extension(load, declare, descriptions)
     document = _read(source, via)
     document.remember_positions()
-    options = extension.all_options(options or Options())
-    return Analysis(Facts(Program(document), extension.all_descriptions(), options))
+    options = extension.all_options(_checked(options))
+    with room_for_large_programs():
+        return Analysis(Facts(Program(document), extension.all_descriptions(), options))
+
+
+def _checked(options: Options | None) -> Options:
+    if options is None:
+        return Options()
+    if not isinstance(options, Options) or isinstance(options.passes, str):
+        raise UsageError('expected options such as Options(passes=("licm", "promote"))')
+    if options.level not in (1, 2):
+        raise UsageError("the level is 1 or 2")
+    return options
 
 
 def _extension(load: Any, declare: Any, descriptions: Descriptions | None) -> Extension:

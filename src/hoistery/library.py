@@ -20,8 +20,11 @@ from hoistery.legality import asking
 from hoistery.legality.constants import ConstantOracle
 from hoistery.legality.speculation import known_safe_at
 from hoistery.legality.verdict import Verdict
+from hoistery.pipeline import room_for_large_programs
 from hoistery.policy import constants
 from hoistery.semantics.description import Description
+
+_on_deep_nests = room_for_large_programs()
 
 
 class Analysis:
@@ -81,30 +84,36 @@ class Analysis:
 
     # Effects
 
+    @_on_deep_nests
     def describe(self, op: Op) -> Description:
         self._check(op)
         return self.facts.describe(op)
 
+    @_on_deep_nests
     def accesses(self, op: Op) -> list[Access]:
         """What `op` touches, with its regions and the functions that it calls."""
         self._check(op)
         return self.facts.effects.of(op)
 
+    @_on_deep_nests
     def is_effect_free(self, op: Op) -> bool:
         """It touches nothing and always returns. It may be undefined for some operands."""
         self._check(op)
         return self.facts.effects.is_effect_free(op)
 
+    @_on_deep_nests
     def is_init(self, op: Op) -> bool:
         """It writes, and running it again at once with the same operands would change nothing."""
         self._check(op)
         return asking.is_init(op, self.facts)
 
+    @_on_deep_nests
     def is_safe_at(self, op: Op, place: Op) -> bool:
         """It would be defined just before `place`, even where it does not run now."""
         self._check(op, place)
         return known_safe_at(op, place, self.facts)
 
+    @_on_deep_nests
     def conflicts(self, op: Op, within: Op) -> list[Op]:
         """The other ops inside `within` whose order with `op` may matter, in one iteration.
 
@@ -115,6 +124,7 @@ class Analysis:
         found = (other.op for access in accesses for other in summary.conflicts(access))
         return [other for other in dict.fromkeys(found) if not op.contains(other)]
 
+    @_on_deep_nests
     def can_hoist(self, op: Op, loop: Op, *, with_tests: bool = False) -> Verdict:
         """Whether `op` may move to just before `loop` with nothing else changed, or else why not.
 
@@ -135,6 +145,7 @@ class Analysis:
             raise UsageError(f"expected a memref, not a value of type {view.type}")
         return self.facts.aliases.base(view)
 
+    @_on_deep_nests
     def may_alias(self, a: Value, b: Value) -> bool:
         """Whether two memrefs may share a byte. Two disjoint tiles of one buffer do not."""
         if self.root(a) != self.root(b):
@@ -149,6 +160,7 @@ class Analysis:
         self._check(value)
         return self.facts.constant(value)
 
+    @_on_deep_nests
     def range(self, value: Value, at: Op | None = None) -> IntRange:
         """Of an integer that is not poison: everywhere, or just before `at`."""
         self._check(value, at or value)
@@ -156,29 +168,35 @@ class Analysis:
             raise UsageError(f"expected an integer, not a value of type {value.type}")
         return self.facts.ranges.of(value, at)
 
+    @_on_deep_nests
     def known_nonzero(self, value: Value, at: Op | None = None) -> bool:
         self._check(value, at or value)
         return matchers.nonzero_unsigned(value, self.facts, at)
 
+    @_on_deep_nests
     def known_nonnegative(self, value: Value, at: Op | None = None) -> bool:
         self._check(value, at or value)
         return matchers.nonnegative(value, self.facts, at)
 
+    @_on_deep_nests
     def known_not_minus_one(self, value: Value, at: Op | None = None) -> bool:
         self._check(value, at or value)
         return matchers.not_minus_one(value, self.facts, at)
 
     # Whole functions and modules
 
+    @_on_deep_nests
     def dependences(self, function: Op) -> DependenceGraph:
         self._check(function)
         return DependenceGraph(function, self.facts)
 
+    @_on_deep_nests
     def constant_expressions(self) -> ConstantExpressions:
         """Which values are the same in every call. Ask again after an edit."""
         self._check(self.module)
         return ConstantExpressions(self.facts, ConstantOracle(self.facts))
 
+    @_on_deep_nests
     def constant_decisions(self) -> constants.ConstantPolicy:
         """The policy of `hoist-constants` once it has run: ask it for a value's `decision`."""
         chosen = self.facts.options.constant_policy or constants.CostPolicy

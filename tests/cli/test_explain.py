@@ -148,3 +148,14 @@ def test_the_suggestions_of_a_starter_file_work_when_uncommented(hoistery, remar
 
 def test_nothing_to_declare(hoistery, program):
     assert tomllib.loads(hoistery("declare", program).stdout) == {"version": 1}
+
+
+def test_a_guard_is_reported(remarks):
+    found = remarks("-p", "licm", "--function", "small")
+    assert [(each["line"], each["label"]) for each in found] == [(2, "guard"), (3, "read")]
+
+
+def test_an_obstacle_in_a_nest_is_reported_once(remarks):
+    source = TWO_LOOPS.replace("to 800 {", "to 800 { affine.for %j = 0 to 9 {")
+    source = source.replace("-> ()\n  }", "-> ()\n  }}")
+    assert len(remarks("-p", "reorder", "--function", "large", source=source)) == 1

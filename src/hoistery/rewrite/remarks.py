@@ -80,12 +80,22 @@ class Journal:
         """The edits in order, then the refusals that still stand. Copies of an op count once."""
         standing = (
             miss.remark
-            for (op, _), misses in self._misses.items()
+            for (op, pass_name), misses in self._misses.items()
             for miss in misses
-            if not op.erased
-            and (not miss.loop_around or miss.loop_around.erased or miss.loop_around.contains(op))
+            if _stands(miss, op) and not self._repeats_outer_loop(miss, op, pass_name)
         )
         return list(dict.fromkeys([*self._applied, *standing]))
+
+    def _repeats_outer_loop(self, miss: _Miss, op: Op, pass_name: str) -> bool:
+        """One obstacle in a nest is met again at each of its loops."""
+        if miss.loop_around is not op or miss.remark.blocker is None:
+            return False
+        outer = self._around(op).loop
+        return outer is not None and any(
+            (other.remark.label, other.remark.blocker) == (miss.remark.label, miss.remark.blocker)
+            for other in self._misses.get((outer, pass_name), ())
+            if other.loop_around is outer and not outer.erased
+        )
 
     def applied(self, pass_name: str, rule: str, op: Op, message: str, loop: Op | None) -> None:
         self._earlier_misses(pass_name, op).clear()
@@ -178,6 +188,11 @@ class Journal:
         inside = islice(op.inside(), _OPS_COSTED) if op.regions else ()
         work = sum(describe(inner).cost * self._around(inner).runs // own for inner in inside)
         return describe(op).cost + work
+
+
+def _stands(miss: _Miss, op: Op) -> bool:
+    loop = miss.loop_around
+    return not op.erased and (loop is None or loop.erased or loop.contains(op))
 
 
 def family(pass_name: str) -> str:

@@ -61,7 +61,8 @@ class Versions:
         span = self._choose(needed, first, last)
         if span is None or len(wanted) > _MAX_GUARDS:
             return False
-        if not context.editor.record("guard", span[0], "tested at run time, with a fallback"):
+        loop = span[0] if self._facts.describe(span[0]).loop else None
+        if not context.apply("guard", span[0], "is tested at run time, with a fallback", loop):
             return False
         self._version(span, wanted)
         return True
