@@ -1,8 +1,10 @@
 """Seeded loops full of integer tests and divisions, whose result shows every value and its order."""
 
 import random
+from functools import reduce
 
 PREDICATES = ("eq", "ne", "slt", "sle", "sgt", "sge", "ult", "ule", "ugt", "uge")
+BYTE_OPS = ("addi", "addi", "subi", "muli", "andi", "ori", "minsi", "maxsi", "minui", "maxui")
 
 
 class Writer:
@@ -162,3 +164,87 @@ def loop_with_divisions(seed):
     if lower == "%lo":
         inputs += [(w.top - 30, w.top, 0, 7), (w.top - 30, w.top, -40, w.top - 10)]
     return w.function(result, inputs)
+
+
+def every_pair_of_bytes(seed):
+    """Branches, clamps, divisions and carried values, on every pair of `i8` values."""
+    w = Writer(seed)
+    rng, w.type = w.rng, "i8"
+
+    def pick(values):
+        if rng.random() < 0.3:
+            return w.constant(rng.choice((0, 1, 1, 2, 3, 7, 15, 100, 127, -1, -4, -128)))
+        return rng.choice(values[-4:] + values[:2])
+
+    def compare(values):
+        return w.define(f"arith.cmpi {rng.choice(PREDICATES)}, {pick(values)}, {pick(values)} : i8")
+
+    def condition(values):
+        if rng.random() < 0.7:
+            return compare(values)
+        return w.define(
+            f"arith.{rng.choice(('andi', 'ori'))} {compare(values)}, {compare(values)} : i1"
+        )
+
+    def block(values, depth):
+        made = []
+        for _ in range(rng.randrange(2, 5)):
+            made.append(statement(values + made, depth))
+        if rng.random() < 0.5:
+            return made[-1]
+        return reduce(lambda a, b: w.op("addi", w.op("muli", a, w.constant(3)), b), made)
+
+    def statement(values, depth):
+        kind, a, b = rng.random(), pick(values), pick(values)
+        w.count += 1
+        name = f"%n{w.count}"
+        if kind < 0.25 and depth < 3:
+            w.lines.append(f"{name} = scf.if {condition(values)} -> i8 {{")
+            w.lines.append(f"scf.yield {block(values, depth + 1)} : i8 }} else {{")
+            w.lines.append(f"scf.yield {block(values, depth + 1)} : i8 }}")
+            return name
+        if kind < 0.33 and depth < 2:
+            start = w.op("minsi", a, w.constant(100))
+            end, step = (
+                w.op("minsi", b, w.op("addi", start, w.constant(5))),
+                w.constant(rng.choice((1, 2))),
+            )
+            w.lines.append(
+                f"{name} = scf.for {name}i = {start} to {end} step {step}"
+                f" iter_args({name}c = {pick(values)}) -> i8 : i8 {{"
+            )
+            w.lines.append(f"scf.yield {block([*values, b, f'{name}i', f'{name}c'], 2)} : i8 }}")
+            return name
+        if kind < 0.55:
+            return w.define(f"arith.select {condition(values)}, {a}, {b} : i8")
+        if kind < 0.65:
+            positive = w.op("maxsi", b, w.constant(1))
+            return w.op(rng.choice(("divsi", "remsi", "remui", "divui", "floordivsi")), a, positive)
+        return w.op(rng.choice(BYTE_OPS), a, b)
+
+    result = block(["%x", "%y"], 0)
+    body = "\n".join(w.lines)
+    return f"// ARGS @{w.name}: 0\n" + on_every_pair(w.name, body, result)
+
+
+def on_every_pair(name, body, result):
+    """Hashes `result`, an `i8` that `body` computes from %x and %y. Its argument is zero."""
+    return f"""func.func @{name}(%zero: i32) -> i32 {{
+      %one = arith.constant 1 : i32
+      %prime = arith.constant 1000003 : i32
+      %size = arith.constant 256 : i32
+      %count = arith.addi %zero, %size : i32
+      %all = scf.for %p = %zero to %count step %one iter_args(%outer = %zero) -> i32 : i32 {{
+        %y = arith.trunci %p : i32 to i8
+        %row = scf.for %q = %zero to %count step %one iter_args(%hash = %outer) -> i32 : i32 {{
+          %x = arith.trunci %q : i32 to i8
+          {body}
+          %wide = arith.extui {result} : i8 to i32
+          %scaled = arith.muli %hash, %prime : i32
+          %next = arith.addi %scaled, %wide : i32
+          scf.yield %next : i32
+        }}
+        scf.yield %row : i32
+      }}
+      return %all : i32
+    }}"""
