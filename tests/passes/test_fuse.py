@@ -20,7 +20,7 @@ APART = {
     "unfinished_sum": each_cell("B[0, j] += A[i, j]", "A[i, j] /= B[0, j]"),
     "overwrites_input": each_cell("B[i, j] = A[n - 1 - i, j]", "A[i, j] = B[i, j] * 2"),
     "other_extent": each_cell("B[i, j] = A[i, j] * 2")
-    + each_cell("C[i, j] = B[i, j]", rows="n - n"),
+    + each_cell("C[i, j] = B[i, j]", rows="n - 1"),
 }
 
 

@@ -7,6 +7,7 @@ whoever acts on it must prove or guard.
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import islice
 from typing import Any
 
@@ -171,7 +172,7 @@ class _Reader:
                 Array(object(), frame.value.type.scalar, ()), (), self.home()
             )
         if base in self.local_cells and frame.value is base:
-            return self.local_cells[base]._replace(subscripts=subscripts)
+            return replace(self.local_cells[base], subscripts=subscripts)
         if frame not in self.arrays:
             held = frame.value.type if frame.value else base.attr("type")  # type: ignore[attr-defined]
             is_outside = frame.value is None or self.is_outside(frame.value)

@@ -9,7 +9,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import count
 from typing import Any, Literal, NamedTuple
 
@@ -45,7 +45,8 @@ class Array:
     """That of the last dimension. If it is known only at run time, it is tested to be one."""
 
 
-class Ref(NamedTuple):
+@dataclass(frozen=True)
+class Ref:
     array: Array
     subscripts: tuple[Linear, ...]
     """Their atoms are variables, values from outside the nest, and results of earlier steps."""
@@ -53,8 +54,21 @@ class Ref(NamedTuple):
     """Which copy of a local array."""
 
     def substitute(self, replacement: Callable[[Any], Linear | None]) -> Ref:
-        subscripts, home = (tuple(f.substitute(replacement) for f in part) for part in self[1:])
+        subscripts, home = (
+            tuple(f.substitute(replacement) for f in part) for part in (self.subscripts, self.home)
+        )
         return Ref(self.array, subscripts, home)
+
+    def __hash__(self) -> int:
+        return self._hash
+
+    @cached_property
+    def _hash(self) -> int:
+        return hash((self.array, self.subscripts, self.home))
+
+    @cached_property
+    def variables(self) -> frozenset[Var]:
+        return frozenset(leaf for leaf in self.leaves() if isinstance(leaf, Var))
 
     def leaves(self) -> list[Any]:
         return [leaf for form in self.subscripts + self.home for leaf in form.leaves()]
@@ -142,7 +156,20 @@ class Loop:
     is_lane: bool = False
 
     def holding(self, body: Sequence[Node]) -> Loop:
-        return replace(self, body=tuple(body))
+        lower, upper = self.lower, self.upper
+        return Loop(
+            self.var, lower, upper, tuple(body), self.step, self.mode, self.strips, self.is_lane
+        )
+
+    @property
+    def gaps(self) -> tuple[Linear, ...]:
+        """The least of them is the distance between the bounds."""
+        return _gaps(self.lower, self.upper)
+
+    @property
+    def width(self) -> int:
+        """The number of lanes of a vector or unrolled loop."""
+        return self.gaps[0].constant
 
     def bounds_use(self, var: Var) -> bool:
         return any(leaf is var for bound in self.lower + self.upper for leaf in bound.leaves())
@@ -156,6 +183,11 @@ class Loop:
         """The loop, and those that finish what it leaves."""
         rest = self.strips and self.strips.rest
         return [self, *rest.pieces()] if rest else [self]
+
+
+@lru_cache(maxsize=1024)
+def _gaps(lower: tuple[Linear, ...], upper: tuple[Linear, ...]) -> tuple[Linear, ...]:
+    return tuple(end - start for end in upper for start in lower)
 
 
 Node = Loop | Statement

@@ -33,6 +33,7 @@ class Rearrangement(NamedTuple):
 def may_rearrange(change: Rearrangement) -> Verdict:
     old = {(site.statement, site.position): (site, time) for site, time in _sites(change.before)}
     new = {(site.statement, site.position): time for site, time in _sites(change.after)}
+    assert len(old) == sum(1 for _ in _sites(change.before)), "a statement stands twice"
     by_base: dict[Any, list[tuple[Statement, int]]] = {}
     for key, (site, _) in old.items():
         by_base.setdefault(site.ref.array.base, []).append(key)

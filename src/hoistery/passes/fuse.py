@@ -21,19 +21,16 @@ from hoistery.domains.linear import Linear
 from hoistery.ir.mirror import Op, Value
 from hoistery.legality.schedules import assumptions
 from hoistery.legality.verdict import YES, AtLeastZero, No, Reason, Verdict, Yes
-from hoistery.passes.reorder_search import Search
-from hoistery.policy.nest_cost import NestCost
+from hoistery.policy.fusion import depth_to_fuse, may_be_large
 from hoistery.rewrite.context import Context
-from hoistery.rewrite.fusion import fusions, is_elementwise, shrunk
+from hoistery.rewrite.fusion import fusions, shrunk
 from hoistery.rewrite.nest_writing import replace_nest, size_of
 from hoistery.semantics.description import Kind
 
 _MAX_MEMBERS = 16
 _MAX_BETWEEN = 48
 _MAX_ATTEMPTS = 1000
-_MAX_SEARCHES = 80
-_MIN_CELLS = 1024
-_MIN_GAIN = 1.08
+_APART = "is not fused with the nest before it"
 
 
 def run(function: Op, context: Context) -> None:
@@ -49,9 +46,6 @@ class _Group(NamedTuple):
     ops: list[Op]
     depths: list[int]
     """How many loops deep each op after the first is fused with those before it."""
-    cycles: float
-    apart: float
-    """The cycles of the members if they are not fused."""
     frees: list[Op]
 
 
@@ -59,13 +53,13 @@ class _Fuser:
     def __init__(self, context: Context) -> None:
         self.context, self.facts = context, context.facts
 
-        self.attempts = self.searches = 0
+        self.attempts = 0
 
     def is_candidate(self, op: Op) -> bool:
         if op.skipped or op.results or not is_root(op, self.facts):
             return False
         buffers = [v.type for v in op.operands if v.type.kind == "memref"]
-        return not buffers or any(_may_be_large(of.shape) for of in buffers)
+        return not buffers or any(may_be_large(of.shape) for of in buffers)
 
     def grow_from(self, first: Op) -> None:
         group: _Group | None = None
@@ -106,34 +100,16 @@ class _Fuser:
         if fused is None or not isinstance(last, Loop):
             return None
         if not (ways := fusions(fused[0], last)):
-            self.context.missed(
-                op, "is not fused with the nest before it", No(Reason.DEPENDENCE, members[-1])
-            )
+            self.context.missed(op, _APART, No(Reason.DEPENDENCE, members[-1]))
             return None
-        is_simple = is_elementwise([ways[-1].loop])
-        if not is_simple and self.searches > _MAX_SEARCHES:
-            return None
-        so_far = group.cycles if group else self.cycles(fused[0], is_simple)
-        alone = self.cycles(last, is_simple)
-        chosen = [len(ways)] if is_simple else list({len(ways): None, max(1, len(ways) - 1): None})
-        cycles, depth = min(
-            (self.cycles(self.contracted(ways[d - 1].loop, nest), is_simple), -d) for d in chosen
-        )
-        if cycles > (so_far + alone) * 1.02 and not is_simple:
-            return None
-        return _Group(
-            [*members, op],
-            [*depths, -depth],
-            cycles,
-            (group.apart if group else so_far) + alone,
-            [],
-        )
 
-    def cycles(self, loop: Loop, is_simple: bool) -> float:
-        """Once `reorder` has done what it can."""
-        self.searches += not is_simple
-        cost = NestCost(self.facts, [loop])
-        return cost.cycles([loop] if is_simple else Search(self.facts, cost).best([loop]))
+        if not (depth := depth_to_fuse(fused[0], last, len(ways), self.is_private, self.facts)):
+            self.context.missed(op, _APART, No(Reason.UNPROFITABLE))
+            return None
+        return _Group([*members, op], [*depths, depth], [])
+
+    def is_private(self, array: Array) -> bool:
+        return array.frame is None or self.facts.aliases.is_private(array.base)
 
     def fused(self, nodes: Sequence[Node], depths: list[int]) -> tuple[Loop, list[Linear]] | None:
         loop = nodes[0]
@@ -174,8 +150,6 @@ class _Fuser:
 
     def commit(self, group: _Group) -> Verdict:
         context, first, last = self.context, group.ops[0], group.ops[-1]
-        if group.apart < group.cycles * _MIN_GAIN:
-            return No(Reason.UNPROFITABLE)
         nest = read_nest(group.ops, self.facts)
         fused = self.fused(nest.nodes, group.depths)
         assert fused is not None
@@ -193,10 +167,3 @@ class _Fuser:
         if verdict and context.apply("fuse", first, f"is fused with {len(group.ops) - 1} more"):
             replace_nest(nest, [loop], context, rows_stay_local=True)
         return verdict
-
-
-def _may_be_large(shape: Sequence[int | None]) -> bool:
-    cells = 1
-    for size in shape:
-        cells *= _MIN_CELLS if size is None else size
-    return cells >= _MIN_CELLS

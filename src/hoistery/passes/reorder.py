@@ -63,7 +63,7 @@ def _reorder(nest: Nest, context: Context) -> Verdict:
         return No(Reason.UNPROFITABLE, None, "it is too small to gain")
     if not (verdict := assumptions(nest, facts)):
         return verdict
-    search = Search(facts, cost)
+    search = Search(cost)
     nodes = search.best(nest.nodes)
     gain = before / max(1.0, cost.cycles(nodes))
     if gain < _MIN_GAIN:

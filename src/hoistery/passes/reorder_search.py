@@ -9,7 +9,6 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from hoistery.analysis.facts import Facts
 from hoistery.analysis.nests import Loop, Mode, Node, Statement, Var, band, height, refs, statements
 from hoistery.legality.schedules import Rearrangement, can_vectorise, may_rearrange
 from hoistery.legality.verdict import No
@@ -37,8 +36,8 @@ class Shape(NamedTuple):
 
 
 class Search:
-    def __init__(self, facts: Facts, cost: NestCost) -> None:
-        self.facts, self.cost = facts, cost
+    def __init__(self, cost: NestCost) -> None:
+        self.cost = cost
         self.estimates = 0
         self.refusal: No | None = None
         """Why the first arrangement that would have paid is not legal."""
@@ -166,12 +165,12 @@ class Search:
         headers = band(loop)
         variables = [header.var for header in headers]
         stores = [ref for ref, is_store in refs([loop]) if is_store]
-        spread = [var for var in variables if any(var in ref.leaves() for ref in stores)]
+        spread = [var for var in variables if any(var in ref.variables for ref in stores)]
         reduced = [var for var in variables if var not in spread]
         vectors = [
             var
             for var in spread[-3:]
-            if all(var in ref.leaves() for ref in stores)
+            if all(var in ref.variables for ref in stores)
             and all(can_vectorise(s, var) for s, _ in statements([loop]))
         ]
         is_leaf = not height(headers[-1].body)
@@ -196,7 +195,7 @@ class Search:
                             vector
                             and jammed
                             and not all(
-                                r.is_contiguous_in(vector) or vector not in r.leaves()
+                                r.is_contiguous_in(vector) or vector not in r.variables
                                 for r, _ in refs([loop])
                             )
                         ):
@@ -219,7 +218,10 @@ class Search:
     def _tiled(self, plan: Plan, shape: Shape, context: Context) -> Plan | None:
         (loop,) = plan.nodes
         assert isinstance(loop, Loop)
-        middles, lanes = self.cost.middles(context), self.cost.lanes([loop]) * shape.registers
+        typical, lanes = (
+            self.cost.typical.inside(*context),
+            self.cost.lanes([loop]) * shape.registers,
+        )
         sizes = {}
         for header in band(loop):
             unit = (
@@ -229,7 +231,7 @@ class Search:
                 if header.var is shape.jammed
                 else 1
             )
-            if self.cost.extent(header, middles) > 1.5 * shape.tile:
+            if typical.extent(header) > 1.5 * shape.tile:
                 sizes[header.var] = max(unit, shape.tile - shape.tile % unit)
         tiles = schedules.tiled(loop, sizes, context) if sizes else None
         return tiles and Plan(tiles.nodes, plan.changes + tiles.changes)
@@ -265,8 +267,7 @@ class Search:
         return tuple(made)
 
     def _widths(self, loop: Loop, shape: Shape, mode: Mode, context: Context) -> list[int]:
-        gaps = ((upper - lower).value for upper in loop.upper for lower in loop.lower)
-        most = min((gap for gap in gaps if gap is not None), default=None)
+        most = min((gap.constant for gap in loop.gaps if not gap.terms), default=None)
         if mode == "unrolled":
             return [min(shape.copies, most or shape.copies)] if most is None or most > 1 else []
         lanes = self.cost.lanes([loop])

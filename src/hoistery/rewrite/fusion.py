@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import NamedTuple
 
 from hoistery.analysis.nests import (
@@ -13,7 +12,6 @@ from hoistery.analysis.nests import (
     Ref,
     Step,
     Var,
-    height,
     map_steps,
     refs,
     statements,
@@ -21,8 +19,6 @@ from hoistery.analysis.nests import (
 )
 from hoistery.domains.linear import Linear
 from hoistery.legality.schedules import Rearrangement, may_rearrange
-
-_MAX_LAG = 3
 
 
 class Fusion(NamedTuple):
@@ -38,8 +34,7 @@ def fusions(first: Loop, second: Loop, context: tuple[Loop, ...] = ()) -> list[F
     zeros = _differences(first, renamed)
     fused = None if zeros is None else _joined(first, first.body, renamed.body, context)
     if zeros is None or fused is None:
-        staggered = None if context else _staggered(first, second)
-        return [Fusion(staggered, ())] if staggered else []
+        return []
     found = [Fusion(fused, zeros)]
     last, following = first.body[-1], renamed.body[0]
     if isinstance(last, Loop) and isinstance(following, Loop):
@@ -55,34 +50,6 @@ def _joined(
     fused = header.holding([*early, *late])
     apart = [header.holding(early), header.holding(late)]
     return fused if may_rearrange(Rearrangement(context, apart, [fused])) else None
-
-
-def _staggered(first: Loop, second: Loop) -> Loop | None:
-    """The second a few rows behind the first, as a stencil needs. Bounds may differ a little."""
-    if not (height(first.body) and height(second.body)):
-        return None
-    sides = [(*first.lower, *second.lower), (*first.upper, *second.upper)]
-    if any(len(side) != 2 or side[0].terms != side[1].terms for side in sides):
-        return None
-    for lag in range(_MAX_LAG + 1):
-        lower, upper = ((a, b + lag) for a, b in sides)
-        row = Var(first.var.origin)
-        header = Loop(row, (min(lower),), (max(upper),), ())
-        early, late = (
-            _one_iteration(first, row.form, header),
-            _one_iteration(second, row.form - lag, header),
-        )
-        if fused := _joined(header, early, late, ()):
-            return fused
-    return None
-
-
-def _one_iteration(loop: Loop, at: Linear, around: Loop) -> tuple[Node, ...]:
-    """The iteration `at` of `loop`, if it has one."""
-    lag = around.var.form - at
-    if (loop.lower[0] + lag, loop.upper[0] + lag) == (*around.lower, *around.upper):
-        return tuple(substitute(node, {loop.var: at}) for node in loop.body)
-    return (replace(loop, lower=(*loop.lower, at), upper=(*loop.upper, at + 1)),)
 
 
 def _differences(first: Loop, second: Loop) -> tuple[Linear, ...] | None:
@@ -148,18 +115,3 @@ def shrunk(loop: Loop, array: Array, *, is_fresh: bool) -> Loop:
     result = map_steps(loop, change)
     assert isinstance(result, Loop)
     return result
-
-
-def is_elementwise(nodes: Sequence[Node]) -> bool:
-    """Whether it is a perfect nest in which each iteration stores to cells of its own, in order."""
-    found = list(statements(nodes))
-    return all(
-        around == found[0][1]
-        and all(
-            ref.is_contiguous_in(around[-1].var)
-            and all(loop.var in ref.leaves() for loop in around)
-            for ref, stores in statement.refs
-            if stores
-        )
-        for statement, around in found
-    )

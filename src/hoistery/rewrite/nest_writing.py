@@ -56,9 +56,7 @@ def size_of(nodes: Sequence[Node]) -> int:
     """About how many ops `replace_nest` would make."""
     total = 0
     for statement, around in statements(nodes):
-        copies = prod(
-            (loop.upper[0] - loop.lower[0]).constant for loop in around if loop.mode == "unrolled"
-        )
+        copies = prod(loop.width for loop in around if loop.mode == "unrolled")
         total += copies * len(statement.steps) + 4
     return total
 
@@ -81,7 +79,7 @@ class _Writer:
                 self.loop(node, place)
             else:
                 first = node.lower[0].substitute(place.values.get)
-                width = (node.upper[0] - node.lower[0]).constant
+                width = node.width
                 lanes = _Lanes(node.var, width) if node.mode == "vector" else None
                 for lane in range(1 if lanes else width):
                     values = {**place.values, node.var: first + lane}

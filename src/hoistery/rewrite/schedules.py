@@ -120,7 +120,7 @@ def in_lockstep(loop: Loop, widths: Sequence[int], mode: Mode, context: Context)
     take hundreds of cycles over a masked lane that lies in an unmapped page.
     """
     if not widths:
-        return Plan((_part(loop, (), ()),))
+        return Plan((loop,))
     width, start = widths[0], Var(loop.var.origin)
     rest = in_lockstep(loop, widths[1:], mode, context)
     lanes = Loop(loop.var, (start.form,), (start.form + width,), (), is_lane=True)
