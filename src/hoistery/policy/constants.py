@@ -162,7 +162,7 @@ class CostPolicy(ConstantPolicy):
         super().__init__(analysis)
         self._allowance: float = self.options.constant_allowance
         self._stored: set[Value] = set()
-        self._room_in_file = self._allowance
+        self._room_in_file: float = self._allowance
         self._unprinted: set[Value] = set()
 
     def weigh(self, value: Value) -> Decision:
