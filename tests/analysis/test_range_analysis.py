@@ -194,3 +194,17 @@ def test_licm_uses_a_test_around_the_loop_but_not_one_inside_it():
     loop = "scf.for %i = %c0 to %c10 step %c1 : i32 {"
     assert depth(f"scf.if %t {{ {loop}", "}}") == [0]
     assert depth(f"{loop} scf.if %t {{", "}}") == [1]
+
+
+@pytest.mark.parametrize(("predicate", "is_safe"), [("ult", True), ("slt", False), ("ule", False)])
+def test_a_load_is_safe_under_a_test_of_its_subscript(predicate, is_safe):
+    context = context_of(f"""func.func @f(%m: memref<?xf32>, %k: index) {{
+      %c0 = arith.constant 0 : index
+      %size = memref.dim %m, %c0 : memref<?xf32>
+      %t = arith.cmpi {predicate}, %k, %size : index
+      scf.if %t {{ %v = memref.load %m[%k] : memref<?xf32> }}
+      return
+    }}""")
+    (load,) = ops_named(context, "memref.load")
+    assert known_safe_at(load, load, context.facts) == is_safe
+    assert not known_safe_at(load, load.parent, context.facts)

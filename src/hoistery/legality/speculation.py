@@ -4,8 +4,10 @@ from hoistery.analysis.accesses import Access
 from hoistery.analysis.facts import Facts
 from hoistery.analysis.forms import values_in
 from hoistery.analysis.poison import known_not_poison
+from hoistery.analysis.relations import Relations
 from hoistery.domains import transfer as arithmetic
 from hoistery.domains.footprint import known_in_bounds
+from hoistery.domains.linear import Linear
 from hoistery.domains.ranges import IntRange
 from hoistery.ir.mirror import Op, Value
 from hoistery.semantics.description import Safety
@@ -62,16 +64,21 @@ def _may_trap(division: Division, place: Op, facts: Facts) -> bool:
 def _in_bounds(op: Op, transfer: Transfer, place: Op, facts: Facts) -> bool:
     if "alignment" in op.attributes:  # That promise holds only where the access is made.
         return False
+    tested = facts.ranges.conditions.at(place) and Relations(facts, place)
+
+    def prove(form: Linear) -> bool:
+        return facts.prove(form) or bool(tested and tested.known_nonnegative(form))
+
     footprint = facts.views.of_transfer(transfer)
     frame = footprint.frame
     # The sizes of a reshaped or reinterpreted view are claims that nothing has checked.
-    if frame.value not in (None, frame.base) or not known_in_bounds(footprint, facts.prove):
+    if frame.value not in (None, frame.base) or not known_in_bounds(footprint, prove):
         return False
     # A negative subscript of a view is undefined even if it names a cell of the buffer.
-    if not all(facts.prove(facts.forms.of(index)) for index in transfer.indices):
+    if not all(prove(facts.forms.of(index)) for index in transfer.indices):
         return False
     subscripts = (operand for operand in op.operands if operand.type.kind == "index")
-    if not all(known_not_poison(v, facts) for v in subscripts if v is not transfer.stored):
+    if not all(known_not_poison(v, facts, place) for v in subscripts if v is not transfer.stored):
         return False
     return all(known_live_at(access, place, facts) for access in facts.effects.own(op))
 

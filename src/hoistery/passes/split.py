@@ -205,7 +205,8 @@ class _Splitter:
         """A tiled nest is better left in one piece."""
         stride = abs(factor) * self.facts.forms.of(counter.step).constant
         is_clamp = bool(clamped(op, self.facts))
-        return is_clamp and stride > 4 and any(inner.name in _LOOPS for inner in self.body)
+        tiles = (each.name in _LOOPS or self.facts.describe(each).structured for each in self.body)
+        return is_clamp and stride > 4 and any(tiles)
 
     def _facing_up(self, interior: Interior) -> Interior:
         """A lone test is settled on both sides of the cut, if the interior is the later side."""
