@@ -79,12 +79,14 @@ PURE = {
     "out_of_an_unknown_region": Case(loop(f'"acme.op"() ({{ {ADD}\n"acme.end"() : () -> () }}) : () -> ()'), "for op", runs=False),
     "heavy_is_tested": Case(loop(HEAVY), "if", runs=False),
     "heavy_under_a_condition": Case(loop(sometimes(HEAVY)), "for if", "unprofitable", runs=False),
+    "tensor_that_is_updated_by_slices": Case(loop(HEAVY, "%e = tensor.extract_slice %h[%i] [2] [1] : tensor<64xi32> to tensor<2xi32>", "%w = tensor.insert_slice %e into %h[%i] [2] [1] : tensor<2xi32> into tensor<64xi32>"), "for", "unprofitable", runs=False),
     "heavy_in_a_while_body": Case(repeat(after=HEAVY), "", runs=False),
     "heavy_in_two_doubtful_loops": Case(loop(inner(HEAVY)), "if", runs=False),
     "trapping_tensor_in_two_doubtful_loops": Case(loop(inner("%h = tensor.splat %x[%m] {probe} : tensor<?xi32>")), "for if", "may-not-run", runs=False),
     "division_is_tested": Case(loop(DIVIDE, use()), "if"),
     "division_tests_both_loops": Case(loop(inner(DIVIDE, use())), "if if"),
     "division_tests_equal_loops_once": Case(loop(inner(DIVIDE, use(), to="%n")), "if"),
+    "division_needs_no_test_inside_an_equal_loop": Case(loop("%y = arith.index_cast %i : index to i32", inner(DIVIDE.replace("%x", "%y"), use(), to="%n")), "for"),
     "division_in_a_triangle": Case(loop(inner(DIVIDE, use(), to="%i")), "for if", "may-not-run"),
     "safe_division_leaves_a_condition": Case(loop(sometimes(DIVIDE.replace("%d", "%seven"), use())), ""),
     "division_under_a_condition": Case(loop(sometimes(DIVIDE, use())), "for if", "conditional"),
@@ -272,6 +274,10 @@ def test_a_remark_names_the_value_that_varies():
 def test_an_init_may_read_only_what_it_has_written_itself(effects, around, reason):
     declare = f'version = 1\nops."acme.op" = {{ effects = [{effects}], terminates = true }}'
     Case(loop('"acme.op"() {probe} : () -> ()'), around, reason).check("licm", declare=declare)
+
+
+def test_an_emptied_loop_goes():
+    assert Case(loop(inner(ADD), use("%x")), "").check("licm").depths("scf.for") == [0]
 
 
 def test_live_values_are_limited():

@@ -25,6 +25,10 @@ SHOW = "\n" + load("%t", name="%last", of=S) + "\n" + use("%last", "%c0")
 MASK = "%k = vector.create_mask %m : vector<4xi1>"
 VIEW = "memref<4xi32, strided<[1], offset: 2>>"
 
+MASKED = f"""%v = vector.mask %k {{ vector.transfer_read %s[%c1], %d : {S}, {V} }} : vector<4xi1> -> {V}
+  %u = arith.addi %v, %splat : {V}
+  vector.mask %k {{ vector.transfer_write %u, %s[%c1] {PROBE} : {V}, {S} }} : vector<4xi1>"""
+
 
 def bump(buffer="%a", index="%c0", of=M, name="%v", mark=PROBE):
     added = f"{name}1 = arith.addi {name}, %x : i32"
@@ -78,6 +82,8 @@ CELLS = {
     "tile": Case(loop(tile()), "if"),
     "tile_past_the_end": Case(loop(tile("%a[%m], %d", "%a[%m]", M, "false").replace("%m", "%k")), "if", None, "%k = arith.constant 6 : index"),
     "tile_under_a_mask": Case(loop(tile("%s[%c0], %d, %k", "%s[%c0], %k")), "if", None, MASK),
+    "tile_in_a_mask_region": Case(loop(MASKED), "if", None, MASK),
+    "tile_in_a_varying_mask_region": Case(loop(MASK.replace("%m", "%i"), MASKED), "for mask"),
     "tile_under_a_varying_mask": Case(loop(MASK.replace("%m", "%i"), tile("%s[%c0], %d, %k", "%s[%c0], %k")), "for"),
     "tile_loaded_without_the_mask": Case(loop(tile(write="%s[%c0], %k")), "for", "may-be-read", MASK),
     "tile_that_is_shifted": Case(loop(tile(write="%s[%c1]")), "for", "may-be-read"),

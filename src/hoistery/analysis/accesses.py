@@ -15,6 +15,9 @@ from hoistery.semantics.description import Kind
 if TYPE_CHECKING:
     from hoistery.analysis.facts import Facts
 
+_FEW = 2
+"""So few accesses are quicker to compare than to index."""
+
 
 @dataclass(eq=False, slots=True)
 class Access:
@@ -65,12 +68,14 @@ class _OnBase:
     def __init__(self) -> None:
         self.by_enclosure: dict[Hashable, dict[Access, None]] = {}
         self.unplaced: dict[Access, None] = {}
+        self.count = 0
         self._placed: FootprintIndex[Access] | None = None
 
     def __iter__(self) -> Iterator[Access]:
         return (access for group in self.by_enclosure.values() for access in group)
 
     def add(self, access: Access) -> None:
+        self.count += 1
         self.by_enclosure.setdefault(access.enclosure, {})[access] = None
         if access.footprint is None:
             self.unplaced[access] = None
@@ -78,6 +83,7 @@ class _OnBase:
             self._placed.add(access, access.footprint)
 
     def remove(self, access: Access) -> None:
+        self.count -= 1
         group = self.by_enclosure[access.enclosure]
         del group[access]
         if not group:
@@ -90,6 +96,16 @@ class _OnBase:
     def overlapping(self, footprint: Footprint | None, prove: Prover) -> Iterator[Access]:
         if footprint is None:
             yield from self
+            return
+        if self._placed is None and self.count <= _FEW:
+            for access in self:
+                other = access.footprint
+                if (
+                    other is None
+                    or other == footprint
+                    or not known_disjoint(other, footprint, prove)
+                ):
+                    yield access
             return
         yield from self.unplaced
         if self._placed is None:

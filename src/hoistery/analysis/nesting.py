@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from functools import cached_property
 
 from hoistery.analysis.cfg import FlowGraph, NaturalLoop
 from hoistery.analysis.effects import Summary
 from hoistery.analysis.facts import Facts
-from hoistery.analysis.loops import known_to_run
+from hoistery.analysis.loops import known_to_run, run_key
 from hoistery.ir.mirror import Block, Op, Value, text_order
 from hoistery.semantics.description import OPEN, Safety
 from hoistery.semantics.structure import Loop
@@ -25,6 +25,7 @@ class Level:
     natural: NaturalLoop | None = None
     is_adjacent: bool = True
     """No block runs between `op` and the loop."""
+    outer: Level | None = None
     condition: Op | None = None
     stopper: Op | None = None
 
@@ -37,7 +38,13 @@ class Level:
         """Whether its first block is sure to run. Ask before putting a test around it."""
         if self.natural:
             return self.op.successors == (self.natural.header,)
+        if self.outer and self._run_key and self._run_key == self.outer._run_key:
+            return True
         return self.loop.enters or known_to_run(self.op, self.facts)
+
+    @cached_property
+    def _run_key(self) -> Hashable:
+        return self.loop.counters and run_key(self.op, self.facts)
 
     @property
     def can_be_tested(self) -> bool:
@@ -123,7 +130,9 @@ class Nest:
             if described.structured is None:
                 Nest(self.facts, self._visit).walk(op)
         elif described.loop:
-            self.levels.append(Level(op, self.facts))
+            self.levels.append(
+                Level(op, self.facts, outer=self.levels[-1] if self.levels else None)
+            )
             self.walk(op)
             self.levels.pop()
         else:

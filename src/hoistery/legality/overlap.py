@@ -5,7 +5,6 @@ from itertools import islice
 
 from hoistery.analysis.accesses import Access, AccessSet
 from hoistery.analysis.aliases import ANYTHING
-from hoistery.analysis.effects import Summary
 from hoistery.analysis.facts import Facts
 from hoistery.ir.mirror import Op, Value
 from hoistery.legality.verdict import YES, Disjoint, No, Reason, Verdict, Yes
@@ -56,14 +55,6 @@ def clear_of(
         if not (excused and excused(other)):
             return refusal(other)
     return clear_of_other_bases(access, others)
-
-
-def commutes_with(access: Access, summary: Summary) -> Verdict:
-    """Whether `access` may move across all the ops of `summary`."""
-    if access.kind is Kind.ALLOCATE:
-        return YES
-    verdict = clear_of(access, summary.writes)
-    return verdict & clear_of(access, summary.reads) if verdict and access.modifies else verdict
 
 
 def pairwise_apart(accesses: list[Access], facts: Facts) -> Verdict:

@@ -53,6 +53,9 @@ class _Hoister:
                 self._move_allocation(op, depth, nest)
             elif enlarged := self._enlarged(op, nest):
                 self._move_allocation(enlarged, 0, nest)
+        elif described.loop and op.body.first is op.body.last and self.context.is_dead(op):
+            if self.context.apply("emptied", op, "has nothing left to do"):
+                self.context.editor.erase(op)
         elif depth is None:
             self._explain_variation(op, nest)
         elif self._is_free(op, described, nest.levels[depth]):
@@ -189,7 +192,7 @@ class _Hoister:
         return YES
 
     def _may_test(self, op: Op) -> bool:
-        """A test is worth it even between loops to get a nest out of them, or that nest's buffer."""
+        """A test between loops is worth it to get a nest, or its buffer, out of them."""
         if self.facts.describe(op).allocation is not None:
             return self.may_test or any(user.regions for user in op.result.users)
         return self.may_test or not self.policy.is_cheap(op)
@@ -205,7 +208,7 @@ class _Hoister:
 
 
 def _inputs(op: Op) -> Iterable[Value | None]:
-    """The values from outside that an op with regions uses, lazily. None if it is too large."""
+    """The values from outside that an op uses, lazily. None if it is too large."""
     yield from op.operands
     own, inside = set(op.blocks()), op.inside()
     for inner in islice(inside, _MAX_REGION_OPS):

@@ -9,11 +9,12 @@ from __future__ import annotations
 
 from hoistery.analysis.accesses import Access
 from hoistery.ir.mirror import Op, Value
+from hoistery.ir.types import I1, INDEX
 from hoistery.legality.promotion import cells_stored_in, may_promote
 from hoistery.legality.verdict import No, Reason, Verdict
 from hoistery.passes.subsets import promote_parts
 from hoistery.policy.hoisting import HoistingPolicy
-from hoistery.rewrite import carrying, lifting
+from hoistery.rewrite import carrying, lifting, masks
 from hoistery.rewrite.builder import has_zero
 from hoistery.rewrite.context import Context
 from hoistery.rewrite.threading import Threader
@@ -25,6 +26,8 @@ _MAX_PER_LOOP = 64
 
 def run(function: Op, context: Context) -> None:
     policy = context.hoisting_policy()
+    if "vector.mask" in context.program.names:
+        _unwrap_masks(function, context)
     for loop in context.walk(function):
         if loop.name not in carrying.LOOPS or loop.erased:
             continue
@@ -36,6 +39,17 @@ def run(function: Op, context: Context) -> None:
             verdict = _promote(group, loop, context, policy)
             if not verdict:
                 context.missed(group[0].op, "stores to memory in each iteration", verdict, loop)
+
+
+def _unwrap_masks(function: Op, context: Context) -> None:
+    """Only directly in a loop, and with a mask from outside it, can that lead to a promotion."""
+    for op in context.walk(function):
+        transfer, loop = masks.masked_transfer(op), op.parent
+        if transfer is None or loop.name not in carrying.LOOPS:
+            continue
+        is_fixed = not any(v.is_inside(loop) for v in op.captured() if v.type.scalar in (I1, INDEX))
+        if is_fixed and context.apply("mask", transfer, "takes its mask as an operand", loop):
+            masks.unwrap(op, transfer, context)
 
 
 def _promote(group: list[Access], loop: Op, context: Context, policy: HoistingPolicy) -> Verdict:

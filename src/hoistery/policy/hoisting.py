@@ -38,6 +38,8 @@ class HoistingPolicy:
             return "it is larger than --max-hoisted-bytes"
         if described.structured and op.results and self._is_fresh_destination(op):
             return "each iteration writes into its result, and would have to copy it first"
+        if op.results and op.result.type.kind == "tensor" and self._is_updated_by_slices(op):
+            return "each iteration updates a slice of its result, which upstream may do in place"
         if options.max_live_values is not None and not described.constant:
             # What only this op used inside the loop stops being live there.
             freed = sum(len(value.users) == 1 for value in dict.fromkeys(op.operands))
@@ -110,6 +112,16 @@ class HoistingPolicy:
             if structured and op.result in structured.outputs and self._varies(user, op):
                 return True
         return False
+
+    def _is_updated_by_slices(self, op: Op) -> bool:
+        """MLIR 22's bufferization can miss that the next iteration needs the tensor as it was."""
+        described = self.facts.describe(op)
+        if described.allocation is not None or described.constant:
+            return False
+        transfers = (self.facts.describe(user).transfer for user in op.result.users)
+        sliced = [t for t in transfers if t and t.axes and t.buffer is op.result]
+        stores = [t for t in sliced if t.stored and t.stored.type.kind == "tensor"]
+        return bool(stores) and len(stores) < len(sliced)
 
     def _varies(self, user: Op, beside: Op) -> bool:
         return any(v.block is beside.block and v.op is not beside for v in user.operands)

@@ -105,7 +105,7 @@ def _expand(op: Op) -> Description:
 
 
 def _allocation(op: Op) -> Description:
-    dynamic, symbols = op.operand_groups()
+    dynamic, symbols = op.operand_groups() if op.operands else ((), ())
     return plain(
         Effect(Kind.ALLOCATE, op.result, True),
         safety=Safety.UNKNOWN if dynamic or symbols else Safety.ALWAYS,
