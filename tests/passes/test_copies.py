@@ -148,6 +148,15 @@ def test_a_temporary_stays(name):
     assert (result.rules, result.reasons()) == ([], [reason])
 
 
+def test_a_guard_takes_in_only_some_of_a_long_function():
+    filler = "store %y, %m[%c0, %c0]\n" * 400
+    result = optimise(
+        function("f", filler + FIRES["computed_from_an_argument"][1] + "\n" + filler), "copies"
+    )
+    assert result.rules == ["guard", "in-place"]
+    assert not result.around("memref.store")
+
+
 def test_a_temporary_that_escapes_stays():
     body = around(FILL + '"some.op"(%t) : (!A) -> ()\n' + COPY_OUT)
     assert optimise(function("f", body), "copies").reasons() == ["escapes"]

@@ -2,6 +2,8 @@ import pytest
 from memory_cases import count, function
 from programs import assert_all_same, optimise
 
+from hoistery.domains.footprint_index import FootprintIndex
+
 LOADS = ("load", "transfer_read", "tensor.extract")
 SHARED = """
 memref.global "private" constant @table : memref<4xi32> = dense<[5, 6, 7, 8]>
@@ -224,6 +226,26 @@ def test_an_unknown_op_hides_all_but_private_memory():
 def test_a_first_load_does_not_pass_an_assert():
     body = FIRES["to_the_next_iteration"][2].replace("%0 = ", 'cf.assert %p, "stop"\n %0 = ')
     assert forwarded(body).reasons("affine.load") == ["may-stop"]
+
+
+def test_many_exits_that_end_every_claim_cost_no_more_each(monkeypatch):
+    def steps(exits):
+        body = "".join(
+            f"affine.store %x, %d[{k}] : memref<?xf32>\n %l{k} = affine.load %d[{k + 1}] : memref<?xf32>\n"
+            f"cf.cond_br %p, ^exit{k}, ^on{k}\n ^exit{k}: memref.store %l{k}, %d[%n] : memref<?xf32>\n"
+            f"return\n ^on{k}:\n"
+            for k in range(exits)
+        )
+        added = []
+        monkeypatch.setattr(FootprintIndex, "add", lambda *a: (added.append(a), add(*a)))
+        optimise(
+            f"func.func @f(%d: memref<?xf32>, %n: index, %x: f32, %p: i1) {{{body} return }}",
+            "forward",
+        )
+        return len(added)
+
+    add = FootprintIndex.add
+    assert steps(200) < 2.5 * steps(100)
 
 
 def test_packed_bits_are_not_taken_for_bytes():

@@ -25,6 +25,7 @@ from hoistery.semantics.description import Kind
 Note = TypeVar("Note")
 _MAX_NEAR = 16
 _MAX_THREATS = 48
+_REVIVALS_PER_CLAIM = 8
 
 
 @dataclass(eq=False, slots=True)
@@ -44,6 +45,11 @@ class _Noted(NamedTuple):
     earlier: _Noted | None
 
 
+class _Replaced(NamedTuple):
+    tag: Hashable
+    noted: _Noted | None
+
+
 def is_packed(moved: Type) -> bool:
     """Whether its lanes lie otherwise in memory than as many scalars would."""
     element = moved.scalar
@@ -59,7 +65,9 @@ class MemoryState(Generic[Note]):
         self._on: dict[Base, FootprintIndex[Claim[Note]]] = {}
         self._boxes: dict[Base, int] = {}
         self._noted: dict[Hashable, _Noted | None] = {}
-        self._log: list[Claim[Note] | tuple[Hashable, _Noted | None]] = []
+        self._log: list[tuple[Claim[Note], bool] | _Replaced] = []
+        """With each claim, whether it was made rather than ended."""
+        self._revivals = 0
         self._clock = 0
         self._keys: dict[Footprint, Hashable] = {}
 
@@ -76,11 +84,15 @@ class MemoryState(Generic[Note]):
 
     def add(self, claim: Claim[Note]) -> None:
         if (old := self.claims.get(claim.key)) is not None:
-            self._toggle(old)
-            self._log.append(old)
+            self._end(old)
         claim.time = self._clock
         self._toggle(claim)
-        self._log.append(claim)
+        self._log.append((claim, True))
+        self._revivals += _REVIVALS_PER_CLAIM
+
+    def _end(self, claim: Claim[Note]) -> None:
+        self._toggle(claim)
+        self._log.append((claim, False))
 
     def holds(self, claim: Claim[Note]) -> bool:
         """Whether nothing on its own base has disturbed it."""
@@ -113,15 +125,14 @@ class MemoryState(Generic[Note]):
         base, cells = access.base, access.footprint
         if index := self._on.get(base):
             for claim in list(index.overlapping(cells, self._facts.prove) if cells else index):
-                self._toggle(claim)
-                self._log.append(claim)
+                self._end(claim)
         self._clock += 1
         for tag in self._facts.aliases.tags(base).publishes:
             earlier = last = self._noted.get(tag)
             if last and last.access.base == base and last.access.enclosure is access.enclosure:
                 earlier = last.earlier
             self._noted[tag] = _Noted(self._clock, access, earlier)
-            self._log.append((tag, last))
+            self._log.append(_Replaced(tag, last))
 
     def disturb_all(self, accesses: Iterable[Access]) -> None:
         for access in accesses:
@@ -159,17 +170,22 @@ class MemoryState(Generic[Note]):
 
     def changed_since(self, mark: int) -> list[Claim[Note]]:
         """The claims that were made or ended."""
-        return [entry for entry in self._log[mark:] if isinstance(entry, Claim)]
+        return [entry[0] for entry in self._log[mark:] if not isinstance(entry, _Replaced)]
 
     def rewind(self, mark: int) -> None:
+        """Go back to a mark. Past a budget, claims that have ended since stay ended."""
         while len(self._log) > mark:
             entry = self._log.pop()
-            if isinstance(entry, Claim):
-                self._toggle(entry)
-            else:
-                self._noted[entry[0]] = entry[1]
+            if isinstance(entry, _Replaced):
+                self._noted[entry.tag] = entry.noted
+                continue
+            claim, was_made = entry
+            if was_made and self.holds(claim):
+                self._toggle(claim)
+            elif not was_made and self._revivals:
+                self._revivals -= 1
+                self._toggle(claim)
 
     def clear(self) -> None:
         for claim in list(self.claims.values()):
-            self._toggle(claim)
-            self._log.append(claim)
+            self._end(claim)

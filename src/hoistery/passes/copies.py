@@ -22,6 +22,7 @@ from hoistery.rewrite.transfers import recipe
 
 _COPIES = ("memref.copy", "linalg.copy", "linalg.generic")
 _MAX_TRIES_PER_BUFFER = 4
+_USES_PER_OP = 8
 _MAX_WIDENING = 300
 _RULES = (
     ("in-place", "goes: its source is computed where it was copied to"),
@@ -34,7 +35,9 @@ def run(function: Op, context: Context) -> None:
     if names.isdisjoint(_COPIES) or names.isdisjoint(("memref.alloc", "memref.alloca")):
         return
     tries: Counter[Value] = Counter()
-    for op in context.walk(function):
+    ops = context.walk(function)
+    budget = _USES_PER_OP * len(ops)  # Along a chain of copies, each buffer inherits the uses.
+    for op in ops:
         if op.name not in _COPIES or op.erased or not bulk.copied(op, facts):
             continue
         refusal = None
@@ -43,7 +46,9 @@ def run(function: Op, context: Context) -> None:
             if buffer.op is None or facts.describe(buffer.op).allocation is None:
                 continue
             tries[buffer] += 1
-            if tries[buffer] > _MAX_TRIES_PER_BUFFER:
+            budget -= len(buffer.users)
+            if tries[buffer] > _MAX_TRIES_PER_BUFFER or budget < 0:
+                refusal = No(Reason.OVER_BUDGET)
                 continue
             if verdict := _remove(op, side, buffer, context):
                 break
@@ -117,8 +122,9 @@ def _secure(verdict: Yes, stretch: list[Op], context: Context) -> Verdict:
     ends, room = [stretch[0], stretch[-1]], _MAX_WIDENING
     for end, step in enumerate(("previous", "next")):
         op = getattr(ends[end], step)
-        while op and op.next and sides.isdisjoint(op.results) and _may_wrap(op, context.facts):
-            if (room := room - 1 - len(list(islice(op.inside(), room)))) <= 0:
+        while room > 0 and op and op.next and sides.isdisjoint(op.results):
+            room -= 1 + len(list(islice(op.inside(), room)))
+            if room < 0 or not _may_wrap(op, context.facts):
                 break
             if op.regions or context.facts.describe(op).effects:
                 ends[end] = op
