@@ -38,6 +38,7 @@ SQUARE = """linalg.generic {indexing_maps = [affine_map<(i) -> (i)>], iterator_t
   }"""
 DOUBLED = (load("%s", "%j", of=S), "%w = arith.addi %v, %v : i32", store("%w", "%s", "%j", S))
 HEAVY = "%h = tensor.splat %x {probe} : tensor<64xi32>"
+UPDATE = "%w = tensor.insert %d into %h[%i] : tensor<64xi32>"
 BOUNDED = "%k = affine.min affine_map<(i) -> (4, i + 1)>(%i)"
 
 
@@ -79,7 +80,8 @@ PURE = {
     "out_of_an_unknown_region": Case(loop(f'"acme.op"() ({{ {ADD}\n"acme.end"() : () -> () }}) : () -> ()'), "for op", runs=False),
     "heavy_is_tested": Case(loop(HEAVY), "if", runs=False),
     "heavy_under_a_condition": Case(loop(sometimes(HEAVY)), "for if", "unprofitable", runs=False),
-    "tensor_that_is_updated_by_slices": Case(loop(HEAVY, "%e = tensor.extract_slice %h[%i] [2] [1] : tensor<64xi32> to tensor<2xi32>", "%w = tensor.insert_slice %e into %h[%i] [2] [1] : tensor<2xi32> into tensor<64xi32>"), "for", "unprofitable", runs=False),
+    "tensor_updated_in_an_scf_loop": Case(loop(HEAVY, UPDATE), "if", runs=False),
+    "tensor_updated_in_an_affine_loop": Case(f"affine.for %i = 0 to %n {{ {HEAVY}\n{UPDATE} }}", "for", "unprofitable", runs=False),
     "heavy_in_a_while_body": Case(repeat(after=HEAVY), "", runs=False),
     "heavy_in_two_doubtful_loops": Case(loop(inner(HEAVY)), "if", runs=False),
     "trapping_tensor_in_two_doubtful_loops": Case(loop(inner("%h = tensor.splat %x[%m] {probe} : tensor<?xi32>")), "for if", "may-not-run", runs=False),

@@ -1,6 +1,7 @@
 """Whether a legal move out of a loop pays."""
 
 from collections import Counter
+from itertools import takewhile
 from math import prod
 
 from hoistery.analysis.facts import Facts
@@ -38,8 +39,8 @@ class HoistingPolicy:
             return "it is larger than --max-hoisted-bytes"
         if described.structured and op.results and self._is_fresh_destination(op):
             return "each iteration writes into its result, and would have to copy it first"
-        if op.results and op.result.type.kind == "tensor" and self._is_updated_by_slices(op):
-            return "each iteration updates a slice of its result, which upstream may do in place"
+        if any(r.type.kind == "tensor" for r in op.results) and self._misleads(op, loop):
+            return "bufferization would let each iteration overwrite its result"
         if options.max_live_values is not None and not described.constant:
             # What only this op used inside the loop stops being live there.
             freed = sum(len(value.users) == 1 for value in dict.fromkeys(op.operands))
@@ -113,15 +114,22 @@ class HoistingPolicy:
                 return True
         return False
 
-    def _is_updated_by_slices(self, op: Op) -> bool:
-        """MLIR 22's bufferization can miss that the next iteration needs the tensor as it was."""
-        described = self.facts.describe(op)
-        if described.allocation is not None or described.constant:
+    def _misleads(self, op: Op, loop: Op) -> bool:
+        """MLIR 22's bufferization sees only scf loops repeat, and updates in place in others."""
+        describe = self.facts.describe
+        if describe(op).allocation is not None or describe(op).constant:
             return False
-        transfers = (self.facts.describe(user).transfer for user in op.result.users)
-        sliced = [t for t in transfers if t and t.axes and t.buffer is op.result]
-        stores = [t for t in sliced if t.stored and t.stored.type.kind == "tensor"]
-        return bool(stores) and len(stores) < len(sliced)
+        for result in op.results:
+            for user in result.users:
+                structured = describe(user).structured
+                only_reads = structured and result not in structured.outputs
+                if only_reads or not any(made.type.kind == "tensor" for made in user.results):
+                    continue
+                inner = takewhile(lambda around: around is not loop.parent, user.ancestors())
+                loops = [loop, *(around for around in inner if describe(around).loop)]
+                if not all(each.name.startswith("scf.") for each in loops):
+                    return True
+        return False
 
     def _varies(self, user: Op, beside: Op) -> bool:
         return any(v.block is beside.block and v.op is not beside for v in user.operands)
