@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 Outcome = tuple[Value | Test, bool]
 _MAX_BLOCKS = 12
-_MAX_ASSERTS = 32
+_MAX_ASSERTS = 16
 _MAX_TERMS = 48
 
 
@@ -73,15 +73,14 @@ class Conditions:
         self._graphs: dict[Block, FlowGraph] = {}
         self._successors: dict[Op, tuple[Block, ...]] = {}
         self._asserts: dict[Block, list[Op]] = {}
-        self._known: dict[Block, Known | None] = {}
+        self._known: dict[tuple[Block, int], Known | None] = {}
 
     def at(self, op: Op) -> Known | None:
         """What holds just before `op`, or None if nothing does."""
-        if "cf.assert" in self._facts.program.names:
-            return self.given(self._outcomes(op, None))
-        if op.block not in self._known:
-            self._known[op.block] = self.given(self._outcomes(op, None))
-        return self._known[op.block]
+        key = op.block, sum(each.is_before(op) for each in self._asserts_in(op.block))
+        if key not in self._known:
+            self._known[key] = self.given(self._outcomes(op, None))
+        return self._known[key]
 
     def given(self, outcomes: list[Outcome]) -> Known | None:
         return Known(outcomes, self._facts) if outcomes else None

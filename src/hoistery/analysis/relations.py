@@ -91,11 +91,12 @@ class Relations(Bounds):
             if predicate[0] == "u" and not self._facts.ranges.of(large).known_nonnegative:
                 continue
             if predicate == "eq" or predicate[1] == "l":
-                low, high = (plain._fresh(side) or Linear.of(side) for side in (small, large))
+                low, high = (plain.exact_form(side) or Linear.of(side) for side in (small, large))
                 found.append(high - low - int(predicate.endswith("t")))
         tested_forms = [form for test in known.tests for form in test.forms][:_MAX_TESTS]
-        return found + [form for form in map(plain._fresh, tested_forms) if form is not None]
+        return found + [form for form in map(plain.exact_form, tested_forms) if form is not None]
 
-    def _fresh(self, index: Index) -> Linear | None:
+    def exact_form(self, index: Index) -> Linear | None:
+        """Its expansion if that is proved to fit, else a value as it is, else None."""
         self._refill()
         return self._exact(index)

@@ -39,6 +39,7 @@ _LOOPS = ("scf.for", "affine.for")
 _MAX_OPS = 400
 _MAX_CUTS = 6
 _SHORT_ROW, _SHORT_CONSTANT_ROW, _SHORT_LOOP = 4, 8, 8
+_LONG_LOOP = 64
 _STAYS = "is still computed in each iteration"
 
 
@@ -175,7 +176,7 @@ def _pays(sites: list[_Site], lower: Linear, upper: Linear, body: list[Op], fact
             return False
         if _is_exact(cut, lower, upper):
             return True
-        if divisor < _SHORT_CONSTANT_ROW:
+        if divisor < _SHORT_CONSTANT_ROW or (trips is not None and trips < _LONG_LOOP):
             return False
     loops = [loop for op in body if op.regions and (loop := facts.describe(op).loop)]
     counts = [trip_count(loop.counters[0], facts) if loop.counters else None for loop in loops]

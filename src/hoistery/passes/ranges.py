@@ -24,6 +24,9 @@ from hoistery.rewrite.settling import inline, settle
 from hoistery.semantics import integers
 
 _UNSIGNED = {"divsi": "divui", "floordivsi": "divui", "ceildivsi": "ceildivui", "remsi": "remui"}
+_CHEAPER = ("narrow", "unsigned")
+_PROOFS, _PROOFS_PER_SUCCESS = 1000, 4
+"""Proofs of relations are slow, so only so many may fail in one function."""
 _SUMS = ("arith.addi", "arith.subi", "index.add", "index.sub", "affine.apply")
 
 
@@ -37,7 +40,15 @@ def run(function: Op, context: Context) -> None:
     if context.program.names.isdisjoint(_FOLDERS):
         return
     ops = [op for op in context.walk(function) if op.name in _FOLDERS]
-    folds = [(op, fold) for op in ops if (fold := _FOLDERS[op.name](op, context))]
+    folds, credit = [], _PROOFS
+    for op in ops:
+        fold = _FOLDERS[op.name](op, context)
+        if (fold is None or fold.rule in _CHEAPER) and credit > 0 and _may_be_related(op, context):
+            proved = _by_relations(op, context)
+            credit += _PROOFS_PER_SUCCESS if proved else -1
+            fold = proved or fold
+        if fold:
+            folds.append((op, fold))
     cut: dict[Op, None] = {}
     for op, fold in folds:
         if not op.erased and context.apply(fold.rule, op, fold.message):
@@ -59,13 +70,6 @@ def _arithmetic(op: Op, context: Context) -> _Fold | None:
     left, right = (ranges.of(operand, op) for operand in op.operands)
     if (kept := _unchanged_operand(mnemonic, left, right)) is not None:
         return _Fold("identity", "changes nothing", partial(_keep, op, kept, context))
-    # Against a constant, a relation can say more than a range only of a sum.
-    is_related = (left.modulus and right.modulus) or any(
-        operand.op and operand.op.name in _SUMS for operand in op.operands
-    )
-    chooses = mnemonic in ("cmpi", *CLAMPS, *REMAINDERS)
-    if chooses and is_related and (fold := _by_relations(op, context)):
-        return fold
     return _cheaper(op, left, right, context) if mnemonic in transfer.DIVISIONS else None
 
 
@@ -87,8 +91,23 @@ def _unchanged_operand(mnemonic: str, left: IntRange, right: IntRange) -> int | 
     return None
 
 
+def _may_be_related(op: Op, context: Context) -> bool:
+    if op.name in TRANSFERS:
+        return not all(op.attr("in_bounds"))
+    if integers.MNEMONICS.get(op.name) not in ("cmpi", *CLAMPS, *REMAINDERS):
+        return op.name in _BY_RELATIONS_ONLY
+    if not op.result.type.is_integer:
+        return False
+    # Against a constant, a relation can say more than a range only of a sum.
+    has_sum = any(operand.op and operand.op.name in _SUMS for operand in op.operands)
+    return has_sum or all(context.facts.constant(operand) is None for operand in op.operands)
+
+
 def _by_relations(op: Op, context: Context) -> _Fold | None:
-    expansion, relations = Expansion(context.facts), Relations(context.facts, op)
+    relations = Relations(context.facts, op)
+    operands = op.operands if op.name in integers.MNEMONICS else []
+    known = {v: form for v in operands if (form := relations.exact_form(v)) is not None}
+    expansion = Expansion(context.facts, known)
     for pick, constraints in choices(op, expansion, context.facts):
         if relations.all_nonnegative((*constraints, *expansion.conditions)):
             make = partial(settle, op, pick, context)
@@ -161,11 +180,11 @@ def _jump(op: Op, way: int, context: Context) -> None:
         editor.transmute(op, "cf.br", operands, {})
 
 
+_BY_RELATIONS_ONLY = ("affine.if", "affine.min", "affine.max", "vector.create_mask")
 _FOLDED = ("cmpi", "andi", "ori", "xori", *CLAMPS, *transfer.DIVISIONS)
 _FOLDERS: dict[str, Callable[[Op, Context], _Fold | None]] = {
     **{name: _arithmetic for name, twin in integers.MNEMONICS.items() if twin in _FOLDED},
-    **dict.fromkeys(("affine.if", "affine.min", "affine.max", "vector.create_mask"), _by_relations),
-    **dict.fromkeys(TRANSFERS, _by_relations),
+    **dict.fromkeys((*_BY_RELATIONS_ONLY, *TRANSFERS), lambda _op, _context: None),
     **dict.fromkeys(("scf.if", "scf.index_switch", "cf.cond_br"), _branch),
     "arith.select": _select,
     "cf.assert": _assert,
