@@ -36,6 +36,8 @@ def _tensor(b: Builder) -> str:
 
 
 def _position(b: Builder, width: int = 1) -> str:
+    if b.chance(0.5):  # So that inserts and extracts meet.
+        return f"[{b.constant(b.pick((0, 0, 1)))}, {b.constant(b.pick((0, 0, 2)))}]"
     forms = (indices.subscript(b, always(SIDE), width) for _ in range(2))
     return f"[{', '.join(indices.materialise(b, form) for form in forms)}]"
 
@@ -97,6 +99,7 @@ def _updated_in_loop(b: Builder, tensor: str) -> str:
 def tensor_expression(b: Builder) -> None:
     require(b.scope.work <= 12)
     steps = (_linalg, _linalg, _linalg, _transposed, _element_updated, _slice_updated)
+    steps += (_element_updated, _vector_updated)
     tensor = _tensor(b)
     for _ in range(b.pick((1, 2))):
         tensor = b.pick((*steps, _updated_in_loop, _updated_in_loop))(b, tensor)

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from itertools import accumulate
-
 from hoistery.analysis.facts import Facts
 from hoistery.ir import attributes, types
 from hoistery.ir.mirror import Op, Value
@@ -112,8 +110,9 @@ def _view_again(builder: Builder, op: Op, source: Value) -> Value:
 def subview_type(source: Type, window: Window, shape: Shape) -> Type:
     offset, strides = source.offset, source.strides
     if source.layout == "identity":
-        inner = accumulate(source.shape[:0:-1], _times, initial=1)
-        strides = tuple(inner)[::-1][: len(source.shape)]
+        strides = (1,) if source.shape else ()
+        for size in source.shape[:0:-1]:
+            strides = (_times(size, strides[0]), *strides)
     for start, stride in zip(window.offsets, strides, strict=True):
         term = _times(start, stride)
         offset = None if offset is None or term is None else offset + term
