@@ -27,6 +27,8 @@ def _defined(b: Builder, op: str, source: Buffer, result: Buffer, arrow: str = "
 
 
 def subview(b: Builder, source: Buffer) -> Buffer:
+    # Upstream cannot lower a subview of a view whose offset depends on an affine loop.
+    require(not (b.prefers_affine and b.scope.counters and source.layout.offset is None))
     offsets, sizes, steps, extents = [], [], [], []
     for dimension, extent in enumerate(source.extents):
         size, step = b.pick((1, 1, 2, 3, 4)), b.pick((1, 1, 1, 2))

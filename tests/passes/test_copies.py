@@ -63,6 +63,13 @@ STAYS = {
         vector.store %lanes, %t[%c0] : memref<4xf32>, !V
         %column = memref.subview %m[0, 1] [4, 1] [1, 1] : !M to {COLUMN}
         memref.copy %t, %column : memref<4xf32> to {COLUMN}""", "memref<4xf32>")),
+    "a_view_of_a_view_in_an_affine_loop": ("unsupported", "affine.for %i = 0 to 4 {" + around("""
+        linalg.fill ins(%x : f32) outs(%t : memref<4xf32>)
+        %s = memref.subview %t[0] [2] [1] : memref<4xf32> to memref<2xf32, strided<[1]>>
+        linalg.fill ins(%y : f32) outs(%s : memref<2xf32, strided<[1]>>)
+        %part = memref.subview %a[%i] [4] [1] : !A to memref<4xf32, strided<[1], offset: ?>>
+        memref.copy %t, %part : memref<4xf32> to memref<4xf32, strided<[1], offset: ?>>
+        """, "memref<4xf32>") + "}"),
     "a_guard_costs_too_much": ("unprofitable", "%t = memref.alloca() : !A\n" + negate("%b", "%t") + COPY_OUT),
     "it_packs_a_column": ("unprofitable", around(f"""
         %column = memref.subview %m[0, 1] [4, 1] [1, 1] : !M to {COLUMN}

@@ -8,7 +8,7 @@ from hoistery.ir import attributes
 from hoistery.policy.memory import is_worth_trimming
 from hoistery.rewrite import buffers
 from hoistery.rewrite.context import Context
-from hoistery.rewrite.substitution import subview_type
+from hoistery.rewrite.substitution import may_take_subview, subview_type
 from hoistery.semantics.structure import Window
 
 
@@ -20,6 +20,8 @@ def trim(write: Access, overwrites: Overwrites, context: Context) -> bool:
     scalar, target = fill
     of = target.type
     if not of.is_static or of.layout == "other" or of.memory_space or not of.scalar.is_number:
+        return False
+    if not may_take_subview(target):
         return False
     claims, pieces = overwrites.subtract(cells)
     if not claims or any(map(overwrites.state.threats, claims)):

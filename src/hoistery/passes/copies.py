@@ -95,7 +95,7 @@ def _in_the_way(temporary: Temporary, views: list[Op], facts: Facts) -> Op | Non
             not a.enclosure for a in facts.effects.own(user) if a.base is temporary.buffer
         ):
             return user
-    return substitution.objector(copy.operands[side], temporary.other.type, views, users, facts)
+    return substitution.objector(copy.operands[side], temporary.other, views, users, facts)
 
 
 def _setup(temporary: Temporary, facts: Facts) -> tuple[Op | None, list[Op]] | None:

@@ -22,9 +22,11 @@ def renamed(memref: Value) -> tuple[Value, Op | None]:
     return memref, None
 
 
-def objector(view: Value, other: Type, views: list[Op], users: list[Op], facts: Facts) -> Op | None:
-    """An op that could not take a memref of type `other` in the place of `view`."""
-    buffer, reshape = renamed(view)
+def objector(
+    view: Value, memref: Value, views: list[Op], users: list[Op], facts: Facts
+) -> Op | None:
+    """An op that could not take `memref` in the place of `view`."""
+    (buffer, reshape), other = renamed(view), memref.type
     assert buffer.op is not None
     for op in (*views, *users):
         promises = "alignment" in op.attributes or op.name == "memref.assume_alignment"
@@ -41,7 +43,8 @@ def objector(view: Value, other: Type, views: list[Op], users: list[Op], facts: 
         return reshape or buffer.op
     for op in views:
         is_cast = op.name == "memref.cast" and op.result.type.ranked
-        if not (is_cast or isinstance(facts.describe(op).view, Window)):
+        is_window = isinstance(facts.describe(op).view, Window)
+        if not (is_cast or (is_window and may_take_subview(memref))):
             return op
     return next((op for op in users if not _takes_any_layout(op, other, facts)), None)
 
@@ -107,12 +110,19 @@ def _view_again(builder: Builder, op: Op, source: Value) -> Value:
     return builder.value(op.name, [source, *op.operands[1:]], result, **op.attributes)
 
 
+def may_take_subview(memref: Value) -> bool:
+    """MLIR 22 cannot lower a subview of a view whose offset depends on an affine loop."""
+    if memref.op is None or memref.type.offset is not None:
+        return True
+    return not any(op.name in ("affine.for", "affine.parallel") for op in memref.op.ancestors())
+
+
 def subview_type(source: Type, window: Window, shape: Shape) -> Type:
     offset, strides = source.offset, source.strides
     if source.layout == "identity":
-        strides = (1,) if source.shape else ()
-        for size in source.shape[:0:-1]:
-            strides = (_times(size, strides[0]), *strides)
+        run: int | None = 1
+        for size in reversed(source.shape):
+            strides, run = (run, *strides), _times(size, run)
     for start, stride in zip(window.offsets, strides, strict=True):
         term = _times(start, stride)
         offset = None if offset is None or term is None else offset + term
