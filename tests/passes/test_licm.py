@@ -179,6 +179,29 @@ ALLOCATIONS = {
     "allocation_stays_with_its_thread": Case(parallel(inner(NEW, SCRATCH, FREE)), "parallel", "parallel"),
 }  # fmt: skip
 
+
+def unsafe(body, before="", around="for if"):
+    """Under a condition, which only a safe op may leave."""
+    return Case(loop(sometimes(body)), around, "conditional", before, runs=False)
+
+
+POISON = "%z = ub.poison : index\n%q = ub.poison : i1"
+RECAST = f"%w = memref.reinterpret_cast %a to offset: [0], sizes: [8], strides: [1] : {M} to {S}"
+GLOBAL = "util.global private mutable @g : i32"
+GET = "%v = util.global.load @g {probe} : i32"
+SPECULATION = {
+    "branch_that_may_trap": unsafe(f"%u = scf.if %p -> i32 {{ {DIVIDE.replace(PROBE, '')}\nscf.yield %v : i32 }} else {{ scf.yield %x : i32 }} {PROBE}"),
+    "branch_on_poison": unsafe(f"%u = scf.if %q -> i32 {{ scf.yield %d : i32 }} else {{ scf.yield %x : i32 }} {PROBE}", POISON),
+    "loop_whose_step_may_be_zero": unsafe(f"%u = scf.for %j = %c0 to %c4 step %m iter_args(%y = %x) -> i32 {{ scf.yield %d : i32 }} {PROBE}"),
+    "affine_division": unsafe("%v = affine.apply affine_map<()[n, m] -> (n mod m)>()[%n, %m] {probe}"),
+    "read_of_a_claimed_size": unsafe(load("%w", of=S, mark=PROBE), RECAST),
+    "read_at_poison": unsafe(load("%s", "%k", of=S, mark=PROBE), POISON + "\n%k = arith.andi %z, %c3 : index"),
+    "read_of_a_buffer_that_may_be_dead": unsafe(load("%w", of=S, mark=PROBE), f'%w = "acme.buffer"() : () -> {S}'),
+    "read_after_a_free_in_another_block": unsafe(load("%t", of=S, mark=PROBE), f"{PRIVATE}\ncf.br ^x\n^x:\n{FREE}"),
+    "global": Case(loop(GET, use()), "", None, "", GLOBAL, runs=False),
+    "global_that_is_set": Case(loop(GET, "%u = arith.addi %v, %x : i32", "util.global.store %u, @g : i32"), "for", "may-be-overwritten", "", GLOBAL, runs=False),
+}  # fmt: skip
+
 _DIAMOND = f"cf.cond_br %p, ^left, ^head(%c0 : index)\n^left:\n{store('%x', '%s', of=S)}\ncf.br ^head(%c0 : index)"
 _OPTIONAL = "cf.cond_br %p, ^head(%c0 : index), ^end"
 _SIBLING = "cf.br ^spin\n^spin:\ncf.cond_br %p, ^spin, ^head(%c0 : index)"
@@ -194,7 +217,7 @@ NATURAL = {
     "natural_division_after_an_endless_loop": (natural(DIVIDE, way_in=_SIBLING), False, "may-not-run"),
     "natural_unknown_branch": (natural(ADD, way_in='"acme.br"(%c0)[^head] : (index) -> ()'), False, None),
 }  # fmt: skip
-CASES = PURE | READS | INITS | ALLOCATIONS
+CASES = PURE | READS | INITS | ALLOCATIONS | SPECULATION
 
 
 @pytest.mark.parametrize("name", CASES)

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+from collections import deque
 from collections.abc import Callable, Hashable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 from hoistery.analysis.cfg import FlowGraph, NaturalLoop
@@ -27,7 +28,17 @@ class Level:
     """No block runs between `op` and the loop."""
     outer: Level | None = None
     condition: Op | None = None
-    stopper: Op | None = None
+    passed: deque[Op] = field(default_factory=deque)
+    """The ops before the current one, less those found to return."""
+
+    @property
+    def stopper(self) -> Op | None:
+        """The first op before the current one that may end the program or never return."""
+        while self.passed:
+            if not self.passed[0].erased and self.facts.effects.may_stop(self.passed[0]):
+                return self.passed[0]
+            self.passed.popleft()
+        return None
 
     @cached_property
     def loop(self) -> Loop:
@@ -108,7 +119,7 @@ class Nest:
             level.condition = outer
 
     def _walk_block(self, block: Block) -> None:
-        levels, describe, visit = self.levels, self.facts.describe, self._visit
+        levels, visit = self.levels, self._visit
         self._depths[block] = len(levels)
         level = levels[-1] if levels else None
         for op in block.ops:
@@ -116,13 +127,11 @@ class Nest:
                 self._enter(op)
             if level is None:
                 continue
-            stops = self.facts.effects.may_stop(op) if op.regions else describe(op).may_stop
             # A loop may be in a branch by now, and a deallocation may have left.
             whole = op if op.block is block else op.ancestor_in(block)
             if whole is not None and not whole.skipped:
                 visit(whole, self)
-            if stops and level.stopper is None:
-                level.stopper = op
+            level.passed.append(op)
 
     def _enter(self, op: Op) -> None:
         described = self.facts.describe(op)

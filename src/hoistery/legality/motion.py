@@ -84,8 +84,8 @@ def _doubt(level: Level) -> No | None:
     """Why the op might not run first in `level`, even if the loops around it are tested."""
     if level.condition is not None:
         return No(Reason.CONDITIONAL, level.condition)
-    if level.stopper is not None:
-        return No(Reason.MAY_STOP, level.stopper)
+    if stopper := level.stopper:
+        return No(Reason.MAY_STOP, stopper)
     if not (level.runs or level.can_be_tested):
         return No(Reason.MAY_NOT_RUN, level.op)
     return None

@@ -42,7 +42,12 @@ class _Hoister:
         self.tested: set[Level] = set()
 
     def consider(self, op: Op, nest: Nest) -> None:
-        depth, described = self._outermost(op, nest), self.facts.describe(op)
+        depth = self._outermost(op, nest)
+        if depth is None and not (
+            op.regions or op.name in enlarging.RESIZABLE or self.context.journal
+        ):
+            return  # Most ops end here, before the cost of describing them.
+        described = self.facts.describe(op)
         if described.pinned:
             if depth is not None and op.next and self.context.journal:
                 self.context.missed(

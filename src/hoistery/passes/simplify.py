@@ -21,15 +21,20 @@ def run(function: Op, context: Context) -> None:
 
 
 def _erase_unused(function: Op, context: Context) -> None:
-    """An op without results or regions is there for its effect, and so is each op around it."""
+    """An op that is there only for its effect stays, and so does each op around it."""
     needed: set[Op] = set()
     for op in reversed(context.walk(function)):
         if op.next is None:
             continue
-        if op in needed or not (op.results or op.regions):
+        if op in needed or (not op.results and _is_statement(op)):
             needed.add(op.block.parent)
         elif context.is_dead(op) and context.apply("dead", op, "is unused"):
             context.editor.erase(op)
+
+
+def _is_statement(op: Op) -> bool:
+    """Whether an op without results is plainly no loop or branch, which might be empty."""
+    return not op.regions or any(operand.type.kind == "memref" for operand in op.operands)
 
 
 class _Merger:
