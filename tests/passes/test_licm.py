@@ -192,7 +192,7 @@ GET = "%v = util.global.load @g {probe} : i32"
 SPECULATION = {
     "branch_that_may_trap": unsafe(f"%u = scf.if %p -> i32 {{ {DIVIDE.replace(PROBE, '')}\nscf.yield %v : i32 }} else {{ scf.yield %x : i32 }} {PROBE}"),
     "branch_on_poison": unsafe(f"%u = scf.if %q -> i32 {{ scf.yield %d : i32 }} else {{ scf.yield %x : i32 }} {PROBE}", POISON),
-    "loop_whose_step_may_be_zero": unsafe(f"%u = scf.for %j = %c0 to %c4 step %m iter_args(%y = %x) -> i32 {{ scf.yield %d : i32 }} {PROBE}"),
+    "loop_whose_step_may_be_zero": unsafe(f"%u = scf.for %j = %c0 to %c4 step %m iter_args(%y = %x) -> i32 {{ scf.yield %d : i32 }} {PROBE}\n" + use("%u")),
     "affine_division": unsafe("%v = affine.apply affine_map<()[n, m] -> (n mod m)>()[%n, %m] {probe}"),
     "read_of_a_claimed_size": unsafe(load("%w", of=S, mark=PROBE), RECAST),
     "read_at_poison": unsafe(load("%s", "%k", of=S, mark=PROBE), POISON + "\n%k = arith.andi %z, %c3 : index"),
