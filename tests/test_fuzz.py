@@ -4,6 +4,7 @@ import os
 import re
 import subprocess
 import sys
+from itertools import count, islice
 from pathlib import Path
 
 import pytest
@@ -61,7 +62,9 @@ def test_a_right_rewrite_passes_and_is_counted():
     ],
 )
 def test_planted_faults_are_caught(pattern, replacement, fault, reason):
-    failures = check(PROGRAMS, replacing(pattern, replacement)).failures
+    programs = (generate(seed) for seed in count() if not uses_tensors(seed))
+    chosen = islice((p for p in programs if re.search(pattern, p.text())), 30)
+    failures = check(list(chosen), replacing(pattern, replacement)).failures
     assert any(f.fault is fault and reason in f.reason for f in failures)
     assert all(re.search(pattern, module_of(f.programs)) for f in failures)
 
@@ -76,7 +79,9 @@ def test_a_crash_of_the_optimiser_is_traced_to_its_program():
 
 def test_a_miscompile_is_shrunk_to_a_file_that_shows_it(tmp_path):
     optimiser = replacing("arith.addf", "arith.subf")
-    failure = check(PROGRAMS[:8], optimiser).failures[0]
+    failure = max(
+        check(PROGRAMS[:16], optimiser).failures, key=lambda f: len(module_of(f.programs))
+    )
     path = save(shrunk(failure, optimiser), optimiser, tmp_path)
     small, wrong = path.read_text(), path.with_suffix(".out.mlir").read_text()
     assert small.count("\n") < 0.6 * module_of(failure.programs).count("\n")

@@ -18,7 +18,7 @@ from hoistery.analysis.aliases import Base
 from hoistery.analysis.cfg import FlowGraph
 from hoistery.analysis.facts import Facts
 from hoistery.analysis.loops import is_fixed_at
-from hoistery.analysis.memory_state import Claim, MemoryState, is_packed
+from hoistery.analysis.memory_state import Claim, MemoryState
 from hoistery.domains.footprint import Footprint, known_to_cover
 from hoistery.domains.footprint_parts import position_in
 from hoistery.ir.mirror import Block, Op, Value
@@ -173,8 +173,7 @@ class Contents:
         if transfer.stored is not None:
             self.state.disturb(access)
         moved = transfer.stored or op.result
-        is_box = transfer.is_whole and not is_packed(moved.type)
-        self.state.add(Claim(access, cells, key, moved, is_box))
+        self.state.add(Claim(access, cells, key, moved, transfer.is_whole))
 
     def _bulk(self, op: Op) -> bool:
         facts, state = self._facts, self.state

@@ -19,10 +19,11 @@ from hoistery.analysis.facts import Facts
 from hoistery.domains.footprint import Footprint, cells_key
 from hoistery.domains.footprint_index import FootprintIndex
 from hoistery.ir.mirror import Op
-from hoistery.ir.types import Type
 from hoistery.semantics.description import Kind
 
 Note = TypeVar("Note")
+VECTOR_STORES = ("vector.store", "affine.vector_store")
+"""Even where their cells are not known, two that look the same write the same bytes."""
 _MAX_NEAR = 16
 _MAX_THREATS = 48
 _REVIVALS_PER_CLAIM = 8
@@ -50,14 +51,6 @@ class _Replaced(NamedTuple):
     noted: _Noted | None
 
 
-def is_packed(moved: Type) -> bool:
-    """Whether its lanes lie otherwise in memory than as many scalars would."""
-    element = moved.scalar
-    return (
-        moved.kind == "vector" and element.kind != "index" and element.width not in (8, 16, 32, 64)
-    )
-
-
 class MemoryState(Generic[Note]):
     def __init__(self, facts: Facts) -> None:
         self._facts = facts
@@ -75,9 +68,11 @@ class MemoryState(Generic[Note]):
         """Equal for the same cells in the same order, of which `op` leaves out the same lanes."""
         if op is not None and (transfer := self._facts.describe(op).transfer):
             moved = (transfer.stored or op.result).type
-            if not transfer.is_whole or is_packed(moved):
+            if not transfer.is_whole:
                 limits = self._facts.views.of(transfer.buffer) if transfer.clipped else None
                 return cells, moved, transfer.mask, tuple(transfer.clipped), limits
+        elif op is not None and op.name in VECTOR_STORES:
+            return op.name, op.operands[0].type, op.attr("map"), *op.operands[1:]
         if (key := self._keys.get(cells)) is None:
             key = self._keys[cells] = cells_key(cells)
         return key

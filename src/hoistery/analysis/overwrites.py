@@ -15,7 +15,7 @@ from hoistery.analysis.aliases import Base
 from hoistery.analysis.cfg import FlowGraph, successors
 from hoistery.analysis.facts import Facts
 from hoistery.analysis.loops import is_fixed_at
-from hoistery.analysis.memory_state import Claim, MemoryState, is_packed
+from hoistery.analysis.memory_state import VECTOR_STORES, Claim, MemoryState
 from hoistery.domains.footprint import Footprint, known_to_cover
 from hoistery.domains.footprint_parts import remainder, swept
 from hoistery.ir.mirror import Block, Op, Value
@@ -134,10 +134,10 @@ class Overwrites:
                 cells = facts.views.of(access.operand)
                 if access.operand.type.ranked and not facts.aliases.is_private(access.base):
                     self.state.add(Claim(access, cells, self.state.key(cells), None, True))
-            elif cells and access.modifies and (access.must or transfer):
-                packed = transfer and transfer.stored and is_packed(transfer.stored.type)
-                is_box = access.must and not packed
-                self.state.add(Claim(access, cells, self.state.key(cells, op), None, is_box))
+            elif (
+                cells and access.modifies and (access.must or transfer or op.name in VECTOR_STORES)
+            ):
+                self.state.add(Claim(access, cells, self.state.key(cells, op), None, access.must))
 
     def _pass_over(self, op: Op) -> None:
         effects = self._facts.effects

@@ -15,7 +15,6 @@ from hoistery.analysis.accesses import Access
 from hoistery.analysis.aliases import Base
 from hoistery.analysis.contents import Contents, Uniform
 from hoistery.analysis.facts import Facts
-from hoistery.analysis.memory_state import is_packed
 from hoistery.analysis.overwrites import Overwrites
 from hoistery.ir.mirror import Op, Value
 from hoistery.legality.verdict import YES, Verdict
@@ -138,7 +137,7 @@ class _IdleWrites:
         for claim, _, is_exact, through in self.contents.find(access.footprint, key):
             note = claim.note
             if isinstance(note, Uniform):
-                same = note.value is value and is_uniform and not is_packed(value.type)
+                same = note.value is value and is_uniform
             else:
                 same = note is value and is_exact
             if not same or through:

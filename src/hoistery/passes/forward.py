@@ -16,7 +16,6 @@ from hoistery.analysis.accesses import Access
 from hoistery.analysis.aliases import Base
 from hoistery.analysis.contents import Contents, Copied, Found, Merged, Uniform
 from hoistery.analysis.facts import Facts
-from hoistery.analysis.memory_state import is_packed
 from hoistery.domains.footprint import Footprint, cells_key
 from hoistery.domains.footprint_parts import position_in
 from hoistery.ir.attributes import Elements
@@ -119,7 +118,7 @@ class _Forwarder:
 
     def _steps(self, found: Found, wanted: Type, load: Transfer) -> list[lanes.Step] | None:
         note = found.claim.note
-        if not can_pad(load) or (is_packed(wanted) and (found.through or not found.is_exact)):
+        if not can_pad(load):
             return None
         if isinstance(note, Uniform):
             return lanes.spread(note.value.type, wanted)
@@ -164,7 +163,7 @@ class _Forwarder:
         if not isinstance(definition, Op) or not self.facts.aliases.is_immutable(definition):
             return False
         held, layout = definition.attr("initial_value"), cells.layout()
-        if not isinstance(held, Elements) or layout is None or is_packed(wanted):
+        if not isinstance(held, Elements) or layout is None:
             return False
         number, address = held.splat, layout.offset.value
         if held.integers and not cells.axes and address is not None:

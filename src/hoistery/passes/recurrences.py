@@ -13,7 +13,6 @@ from collections.abc import Hashable
 from hoistery.analysis.accesses import Access
 from hoistery.analysis.facts import Facts
 from hoistery.analysis.loops import is_fixed_at, known_to_run
-from hoistery.analysis.memory_state import is_packed
 from hoistery.domains.footprint import cells_key
 from hoistery.domains.footprint_parts import at
 from hoistery.domains.linear import Linear
@@ -88,7 +87,7 @@ def _may_carry(load: Op, store: Op, loop: Op, counter: Counter, facts: Facts) ->
             return No(Reason.VARIES, load)
         if cells.axes and not cells.frame.distinct_cells:
             return No(Reason.UNSUPPORTED, load)
-    if store.operands[0].type is not held or not has_zero(held) or is_packed(held):
+    if store.operands[0].type is not held or not has_zero(held):
         return No(Reason.UNSUPPORTED, store)
 
     def place(access: Access) -> Op:

@@ -14,7 +14,6 @@ from hoistery.analysis import bulk
 from hoistery.analysis.accesses import AccessSet
 from hoistery.analysis.cfg import FlowGraph
 from hoistery.analysis.facts import Facts
-from hoistery.analysis.memory_state import is_packed
 from hoistery.domains.footprint import cells_key, known_to_cover
 from hoistery.ir.mirror import Block, Op, Value
 from hoistery.ir.types import Type
@@ -137,7 +136,7 @@ def _parts(buffer: Value, users: list[Op], facts: Facts) -> _Parts | None:
         if transfer is None or not transfer.is_whole or any(form.terms for form in cells.forms()):
             return None
         held, layout = (transfer.stored or op.result).type, cells.layout()
-        if not has_zero(held) or is_packed(held) or not cells.frame.distinct_cells:
+        if not has_zero(held) or not cells.frame.distinct_cells:
             return None
         if layout is None or any(form.terms for form in (layout.offset, *layout.strides)):
             return None
