@@ -27,8 +27,9 @@ from hoistery.rewrite.fusion import fusions, shrunk
 from hoistery.rewrite.nest_writing import replace_nest, size_of
 from hoistery.semantics.description import Kind
 
-_MAX_MEMBERS = 16
+_MAX_MEMBERS = 24
 _MAX_BETWEEN = 48
+_MAX_PAIRS = 2000
 _MAX_ATTEMPTS = 1000
 _APART = "is not fused with the nest before it"
 
@@ -38,8 +39,13 @@ def run(function: Op, context: Context) -> None:
     for op in context.walk(function):
         if fuser.attempts > _MAX_ATTEMPTS:
             return
-        if op.regions and not op.erased and fuser.is_candidate(op):
+        if op.regions and not op.erased and fuser.is_candidate(op) and _may_be_large(op):
             fuser.grow_from(op)
+
+
+def _may_be_large(op: Op) -> bool:
+    buffers = [value.type for value in op.operands if value.type.kind == "memref"]
+    return not buffers or any(may_be_large(of.shape) for of in buffers)
 
 
 class _Group(NamedTuple):
@@ -56,10 +62,7 @@ class _Fuser:
         self.attempts = 0
 
     def is_candidate(self, op: Op) -> bool:
-        if op.skipped or op.results or not is_root(op, self.facts):
-            return False
-        buffers = [v.type for v in op.operands if v.type.kind == "memref"]
-        return not buffers or any(may_be_large(of.shape) for of in buffers)
+        return not (op.skipped or op.results) and is_root(op, self.facts)
 
     def grow_from(self, first: Op) -> None:
         group: _Group | None = None
@@ -73,7 +76,7 @@ class _Fuser:
             if not (own := self.facts.effects.of(op)):
                 continue
             accesses = accesses or self.facts.effects.of(first)
-            if len(accesses) * len(own) > _MAX_BETWEEN**2:
+            if len(accesses) * len(own) > _MAX_PAIRS:
                 break
             if all(access.kind is Kind.FREE for access in own) and not op.regions:
                 frees.append(op)

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from itertools import product
 from typing import NamedTuple
 
 from hoistery.analysis.nests import Loop, Mode, Node, Statement, Var, band, height, refs, statements
@@ -20,7 +21,8 @@ from hoistery.rewrite.schedules import Context, Plan
 _MAX_ESTIMATES = 900
 _MAX_QUESTIONS = 16
 _WORTH_IT = 0.9
-_COPIES = (2, 4, 6, 8)
+_TILES = (64, 256)
+_COPIES = (2, 4, 8)
 _REGISTERS = (1, 2, 4)  # LLVM takes a vector of any other length apart, lane by lane.
 
 
@@ -144,7 +146,7 @@ class Search:
             for copies in (_COPIES if shape.jammed else (1,))
         )
         if (chosen := self._first_legal(loop, sizes, context, limit)) and len(shape.order) > 1:
-            tiles = (chosen[0]._replace(tile=tile) for tile in (64, 256))
+            tiles = (chosen[0]._replace(tile=tile) for tile in _TILES)
             chosen = self._first_legal(loop, tiles, context, chosen[2] * _WORTH_IT) or chosen
         return chosen[1] if chosen else None
 
@@ -175,31 +177,16 @@ class Search:
         ]
         is_leaf = not height(headers[-1].body)
         found: dict[Shape, None] = {}
-        for vector in (*vectors, None):
-            for jammed in (None, *(spread[-3:] + reduced[-1:] if jam else ())):
-                if jammed is vector is not None:
-                    continue
-                chosen = [var for var in (jammed, vector) if var]
-                others = [var for var in spread if var not in chosen]
-                orders = [variables]
-                if jammed not in reduced:
-                    orders += [others + chosen + reduced, others + chosen[::-1] + reduced]
-                if vector:
-                    orders.append([var for var in variables if var is not vector] + [vector])
-                for order in orders:
-                    if not (is_leaf and order[-1] is jammed) and (chosen or order != variables):
-                        found[Shape(tuple(order), vector, jammed)] = None
-                        if vector and not jammed:
-                            found[Shape(tuple(order), vector, jammed, 1)] = None
-                        if (
-                            vector
-                            and jammed
-                            and not all(
-                                r.is_contiguous_in(vector) or vector not in r.variables
-                                for r, _ in refs([loop])
-                            )
-                        ):
-                            found[Shape(tuple(order), vector, jammed, 1, 8)] = None
+        for vector, jammed in product(
+            (*vectors, None), (None, *(spread[-3:] + reduced[-1:]) * jam)
+        ):
+            if jammed is vector is not None:
+                continue
+            for order in _orders(variables, reduced, vector, jammed):
+                if not (is_leaf and order[-1] is jammed) and (
+                    vector or jammed or order != variables
+                ):
+                    found |= dict.fromkeys(_first_sizes(Shape(tuple(order), vector, jammed), loop))
         return iter(found)
 
     def _arranged(self, loop: Loop, shape: Shape, context: Context) -> Plan | None:
@@ -271,7 +258,15 @@ class Search:
         if mode == "unrolled":
             return [min(shape.copies, most or shape.copies)] if most is None or most > 1 else []
         lanes = self.cost.lanes([loop])
-        widths = dict.fromkeys((lanes * shape.registers, lanes, lanes // 2, lanes // 4))
+        widths = dict.fromkeys(
+            (
+                lanes * shape.registers,
+                *[lanes * 2] * (shape.registers > 2),
+                lanes,
+                lanes // 2,
+                lanes // 4,
+            )
+        )
         return [width for width in widths if 1 < width <= (width if most is None else most)]
 
     def _vectorised_inside(
@@ -292,6 +287,32 @@ class Search:
                 ]
                 made.append(_chained(pieces))
         return tuple(made)
+
+
+def _orders(
+    variables: list[Var], reduced: list[Var], vector: Var | None, jammed: Var | None
+) -> Iterator[list[Var]]:
+    """As it is, with a register tile around the reductions, and with the vector innermost."""
+    yield variables
+    if jammed not in reduced:
+        tile = [var for var in (jammed, vector) if var]
+        others = [var for var in variables if var not in tile + reduced]
+        yield others + tile + reduced
+        yield others + tile[::-1] + reduced
+    if vector:
+        yield [var for var in variables if var is not vector] + [vector]
+
+
+def _first_sizes(shape: Shape, loop: Loop) -> list[Shape]:
+    """Enough to judge it by. Lanes that are loaded one by one want many copies to share them."""
+    if (vector := shape.vector) is None:
+        return [shape]
+    narrow = shape._replace(registers=1)
+    if shape.jammed is None:
+        return [shape, narrow]
+    if all(ref.is_contiguous_in(vector) for ref, _ in refs([loop]) if vector in ref.variables):
+        return [shape]
+    return [shape, narrow._replace(copies=8), narrow._replace(copies=8, tile=_TILES[0])]
 
 
 def _chained(pieces: list[Loop]) -> Loop:

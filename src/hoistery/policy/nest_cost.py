@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Sequence
-from math import ceil, prod
+from math import ceil, log2, prod
 from typing import Any, NamedTuple
 
 from hoistery.analysis.facts import Facts
@@ -54,7 +54,10 @@ class NestCost:
     def cycles(self, nodes: Sequence[Node], context: Sequence[Loop] = ()) -> float:
         """For one iteration of `context`."""
         typical = self.typical.inside(*context)
-        work, waits = self._work(nodes, _Place(), typical), self._traffic.cycles(nodes, typical)
+        work, waits = (
+            self._work(nodes, _Place(), typical),
+            self._traffic.cycles(nodes, context, self.typical),
+        )
         return max(work, waits) + 0.3 * min(work, waits)
 
     def lanes(self, nodes: Sequence[Node]) -> int:
@@ -131,6 +134,11 @@ class NestCost:
             use["arithmetic"] * _ARITHMETIC, loads * _LOAD, use["store"] * _STORE, issued * _ISSUE
         )
         busy: float = max(ports, slow) + 0.25 * min(ports, slow) + 0.02 * issued + 0.3 * spilled
+        copies = prod(count for _, count in place.copies)
+        if place.lanes is None and copies > 1:  # clang packs them into vectors, often badly.
+            busy *= 1.2 if copies <= 4 else 1.7
+        # Other things being equal, a smaller tile suits more sizes.
+        busy *= 1 + 0.012 * log2(place.lanes[1] if place.lanes else 1) + 0.015 * copies
         if place.var is None or not place.is_serial:
             return busy
         overlapped = min(1.0, max(place.trips * issued / _WINDOW, 0.25))
@@ -180,7 +188,9 @@ class NestCost:
             )
         else:
             use[step.kind] += times * width
-            use["slow"] += times * width * _LANE_BY_LANE
+            # More rows than the cache has ways evict each other, if their length is a power of two.
+            crowded = width * self._bits(ref.array.element) > self._vector_bits
+            use["slow"] += times * width * _LANE_BY_LANE * (3 if crowded else 1)
 
     def _cost(self, step: Step) -> int:
         return self._facts.describe(step.op).cost if step.kind == "compute" else 1

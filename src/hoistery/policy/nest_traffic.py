@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from math import prod
 from typing import Any, NamedTuple
 
-from hoistery.analysis.nests import Array, Node, Ref, Statement, Var
+from hoistery.analysis.nests import Array, Loop, Node, Ref, Statement, Var
 from hoistery.domains.linear import Product
 from hoistery.options import Options
 from hoistery.policy.nest_trips import Typical
@@ -39,13 +39,20 @@ _Uses = list[tuple[Ref, dict[Var, float]]]
 
 class Traffic:
     def __init__(self, options: Options) -> None:
-        second = _Cache(options.cache_bytes * 0.8 / _LINE, 3.0, 8.0)
-        self._caches = (_Cache(_FIRST_CACHE / _LINE, 1.0, 0.5), second)
+        second = _Cache(options.cache_bytes * 0.8 / _LINE, 6.0, 8.0)
+        self._caches = (_Cache(_FIRST_CACHE / _LINE, 1.0, 2.0), second)
         self._index_bits = options.index_bits
         self._amounts: dict[Any, _Amount] = {}
 
-    def cycles(self, nodes: Sequence[Node], typical: Typical) -> float:
-        return sum(self._sequence(nodes, typical)[1])
+    def cycles(self, nodes: Sequence[Node], context: Sequence[Loop], typical: Typical) -> float:
+        """For one iteration of `context`, whose others may have fetched the data already."""
+        iterations, around = 1.0, typical
+        for loop in context:
+            iterations *= max(1.0, around.extent(loop) / loop.step)
+            around = around.inside(loop)
+        for loop in reversed(context):
+            nodes = [loop.holding(nodes)]
+        return sum(self._sequence(nodes, typical)[1]) / iterations
 
     def _sequence(self, nodes: Sequence[Node], typical: Typical) -> tuple[_Uses, list[float]]:
         """What the nodes touch, and what that costs at each cache."""

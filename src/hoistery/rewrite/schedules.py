@@ -90,9 +90,12 @@ def tiled(loop: Loop, sizes: dict[Var, int], context: Context) -> Plan | None:
 
 
 def skewed(loop: Loop) -> Loop:
-    """Start the loop inside `loop` one iteration later in each iteration of `loop`."""
+    """Start the loop inside `loop` two iterations later in each iteration of `loop`.
+
+    One would do for most stencils, but each row would then wait for the last in every iteration.
+    """
     inner = band(loop)[1]
-    shift, var = loop.var.form, Var(inner.var.origin)
+    shift, var = loop.var.form * 2, Var(inner.var.origin)
     body = tuple(substitute(node, {inner.var: var.form - shift}) for node in inner.body)
     lower, upper = (tuple(bound + shift for bound in side) for side in (inner.lower, inner.upper))
     return loop.holding([Loop(var, lower, upper, body)])
