@@ -196,7 +196,10 @@ SPECULATION = {
     "affine_division": unsafe("%v = affine.apply affine_map<()[n, m] -> (n mod m)>()[%n, %m] {probe}"),
     "read_of_a_claimed_size": unsafe(load("%w", of=S, mark=PROBE), RECAST),
     "read_at_poison": unsafe(load("%s", "%k", of=S, mark=PROBE), POISON + "\n%k = arith.andi %z, %c3 : index"),
-    "read_of_a_buffer_that_may_be_dead": unsafe(load("%w", of=S, mark=PROBE), f'%w = "acme.buffer"() : () -> {S}'),
+    "read_of_a_buffer_that_may_be_dead": unsafe(load("%w", of=S, mark=PROBE), f"%w = ub.poison : {S}"),
+    "read_before_many_frees": Case(loop(sometimes(SAFE_READ)) + "\n" + "\n".join([UNKNOWN] * 9), "for if", "conditional", runs=False),
+    "read_and_a_free_in_a_later_block": Case(loop(sometimes(load("%t", of=S, mark=PROBE))) + f"\ncf.br ^x\n^x:\n{FREE}", "for if", "conditional", PRIVATE, runs=False),
+    "read_in_a_later_block_than_a_free": unsafe(load("%t", of=S, mark=PROBE), f"{PRIVATE}\n{FREE}\ncf.br ^x\n^x:"),
     "read_after_a_free_in_another_block": unsafe(load("%t", of=S, mark=PROBE), f"{PRIVATE}\ncf.br ^x\n^x:\n{FREE}"),
     "global": Case(loop(GET, use()), "", None, "", GLOBAL, runs=False),
     "global_that_is_set": Case(loop(GET, "%u = arith.addi %v, %x : i32", "util.global.store %u, @g : i32"), "for", "may-be-overwritten", "", GLOBAL, runs=False),
@@ -303,6 +306,12 @@ def test_an_init_may_read_only_what_it_has_written_itself(effects, around, reaso
 
 def test_an_emptied_loop_goes():
     assert Case(loop(inner(ADD), use("%x")), "").check("licm").depths("scf.for") == [0]
+
+
+def test_a_declared_loop_is_not_run_where_it_was_not():
+    declare = 'version = 1\nops."acme.*" = { effects = [], speculatable = true, regions = "loop" }'
+    whole = '%v = "acme.repeat"() ({ "acme.end"() : () -> () }) {probe} : () -> i32'
+    unsafe(whole + "\n" + use()).check("licm", declare=declare)
 
 
 def test_live_values_are_limited():
