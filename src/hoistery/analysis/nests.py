@@ -77,9 +77,9 @@ class Ref:
         return any(var in form.leaves() for form in self.home)
 
     def is_contiguous_in(self, var: Var) -> bool:
-        """Whether the lanes of `var` lie side by side. The copies of a local array are laid so."""
+        """Whether the lanes of `var` lie side by side. Those of a local scalar do."""
         if self.is_local_to(var):
-            return not any(var in form.leaves() for form in self.subscripts)
+            return not self.subscripts
         if self.array.stride.value not in (1, None) or not self.subscripts:
             return False
         *outer, last = self.subscripts
@@ -126,6 +126,16 @@ class Statement:
     def refs(self) -> tuple[tuple[Ref, bool], ...]:
         """Each different reference, and whether it is a store."""
         return tuple({(s.ref, s.kind == "store"): None for s in self.steps if s.ref})
+
+    def transposable(self, ref: Ref, across: Var, along: Var) -> bool:
+        """Whether a square of its cells can be loaded ahead as rows, and turned into columns."""
+        is_row = (
+            ref.array.stride == ONE and not ref.is_local_to(along) and ref.is_contiguous_in(along)
+        )
+        is_stable = self.defined.isdisjoint(ref.leaves()) and not any(
+            stores and other.array.base is ref.array.base for other, stores in self.refs
+        )
+        return is_row and is_stable and across in ref.variables and not ref.is_contiguous_in(across)
 
 
 Mode = Literal["serial", "unrolled", "vector"]

@@ -35,6 +35,8 @@ class Shape(NamedTuple):
     registers: int = 2
     copies: int = 4
     tile: int = 0
+    mixed: bool = False
+    """Only the reductions are vectors. The other statements find theirs in inner loops."""
 
 
 class Search:
@@ -68,11 +70,17 @@ class Search:
         """The best of each kind: for its band, for what is inside, in parts, packed, and split."""
         if own := self._best_shape(loop, context, jam):
             yield own
-        is_wide = any(around[-1].mode == "vector" for _, around in statements(own or ()))
-        if not is_wide or height(band(loop)[-1].body):
+        if not _has_vectors(own or ()) or height(band(loop)[-1].body):
             yield (loop.holding(self.best(loop.body, (*context, loop), jam=jam)),)
         if cuts and (parts := self._distributed(loop, context)) != [loop]:
             yield tuple(n for part in parts for n in self._best_loop(part, context, jam, False))
+        if (
+            cuts
+            and jam
+            and (apart := _with_inner_loops_apart(loop))
+            and (wide := self._best_shape(apart, context, jam))
+        ):
+            yield wide
         lanes = self._lanes_of_deepest(loop) if own and jam else None
         if lanes and (with_copies := packed(loop, lanes)):
             *copies, reading = with_copies
@@ -142,8 +150,8 @@ class Search:
         shape = chosen[0]
         sizes = (
             shape._replace(registers=registers, copies=copies)
-            for registers in (_REGISTERS if shape.vector else (1,))
-            for copies in (_COPIES if shape.jammed else (1,))
+            for registers in (_REGISTERS if shape.vector and not shape.mixed else (1,))
+            for copies in (dict.fromkeys((*_COPIES, shape.copies)) if shape.jammed else (1,))
         )
         if (chosen := self._first_legal(loop, sizes, context, limit)) and len(shape.order) > 1:
             tiles = (chosen[0]._replace(tile=tile) for tile in _TILES)
@@ -186,7 +194,17 @@ class Search:
                 if not (is_leaf and order[-1] is jammed) and (
                     vector or jammed or order != variables
                 ):
-                    found |= dict.fromkeys(_first_sizes(Shape(tuple(order), vector, jammed), loop))
+                    found |= dict.fromkeys(
+                        _first_sizes(
+                            Shape(tuple(order), vector, jammed), loop, self.cost.lanes([loop])
+                        )
+                    )
+        last = variables[-1]
+        inner = statements(headers[-1].body)
+        if jam and any(
+            around and schedules.is_reduction(s, last, around[-1].var) for s, around in inner
+        ):
+            found[Shape(tuple(variables), last, None, 1, mixed=True)] = None
         return iter(found)
 
     def _arranged(self, loop: Loop, shape: Shape, context: Context) -> Plan | None:
@@ -198,8 +216,11 @@ class Search:
                 changes = list(plan.changes)
                 nodes = self._in_lockstep(plan.nodes, var, shape, context, changes)
                 plan = None if nodes is None else Plan(nodes, tuple(changes))
-        if plan and shape.jammed and not shape.vector:
+        if plan and (shape.mixed or (shape.jammed and not shape.vector)):
             plan = plan._replace(nodes=self._vectorised_inside(plan.nodes, context, False))
+        if plan and shape.vector and shape.registers == 1 and not shape.jammed:
+            width = self.cost.lanes([loop])
+            plan = plan._replace(nodes=tuple(schedules.in_squares(n, width) for n in plan.nodes))
         return plan
 
     def _tiled(self, plan: Plan, shape: Shape, context: Context) -> Plan | None:
@@ -239,7 +260,9 @@ class Search:
             elif node.var is var:
                 mode: Mode = "vector" if var is shape.vector else "unrolled"
                 widths = self._widths(node, shape, mode, context)
-                if not widths or not (plan := schedules.in_lockstep(node, widths, mode, context)):
+                if not widths or not (
+                    plan := schedules.in_lockstep(node, widths, mode, context, mixed=shape.mixed)
+                ):
                     return None
                 made += plan.nodes
                 changes += plan.changes
@@ -258,6 +281,8 @@ class Search:
         if mode == "unrolled":
             return [min(shape.copies, most or shape.copies)] if most is None or most > 1 else []
         lanes = self.cost.lanes([loop])
+        if shape.mixed:
+            return [lanes] if lanes <= 16 and (most is None or most >= lanes) else []
         widths = dict.fromkeys(
             (
                 lanes * shape.registers,
@@ -277,7 +302,7 @@ class Search:
         for node in nodes:
             if isinstance(node, Statement) or node.is_lane:
                 made.append(node)
-            elif jammed and len(nodes) > 1:
+            elif jammed and len(nodes) > 1 and not _has_vectors([node]):
                 made += self._best_loop(node, context, False, False)
             else:
                 inside = jammed or node.strips is not None
@@ -303,7 +328,7 @@ def _orders(
         yield [var for var in variables if var is not vector] + [vector]
 
 
-def _first_sizes(shape: Shape, loop: Loop) -> list[Shape]:
+def _first_sizes(shape: Shape, loop: Loop, lanes: int) -> list[Shape]:
     """Enough to judge it by. Lanes that are loaded one by one want many copies to share them."""
     if (vector := shape.vector) is None:
         return [shape]
@@ -312,7 +337,15 @@ def _first_sizes(shape: Shape, loop: Loop) -> list[Shape]:
         return [shape, narrow]
     if all(ref.is_contiguous_in(vector) for ref, _ in refs([loop]) if vector in ref.variables):
         return [shape]
-    return [shape, narrow._replace(copies=8), narrow._replace(copies=8, tile=_TILES[0])]
+    return [
+        shape,
+        narrow._replace(copies=8),
+        narrow._replace(copies=min(lanes, 16), tile=_TILES[0]),
+    ]
+
+
+def _has_vectors(nodes: Sequence[Node]) -> bool:
+    return any(around and around[-1].mode == "vector" for _, around in statements(nodes))
 
 
 def _chained(pieces: list[Loop]) -> Loop:
@@ -320,3 +353,19 @@ def _chained(pieces: list[Loop]) -> Loop:
     if not rest or first.strips is None:
         return first
     return replace(first, strips=first.strips._replace(rest=_chained(rest)))
+
+
+def _with_inner_loops_apart(loop: Loop) -> Loop | None:
+    """A loop of its own for each independent part of a statement directly two loops deep."""
+    body: list[Node] = []
+    for node in loop.body:
+        if (
+            isinstance(node, Loop)
+            and node.is_plain
+            and len(node.body) == 1
+            and isinstance(node.body[0], Statement)
+        ):
+            body += [node.holding([part]) for part in schedules.independent_parts(node.body[0])]
+        else:
+            body.append(node)
+    return loop.holding(body) if len(body) > len(loop.body) else None

@@ -21,7 +21,7 @@ from hoistery.policy.nest_trips import Typical
 _ARITHMETIC, _LOAD, _STORE, _ISSUE = 0.3, 0.5, 0.8, 0.17
 _LANE_BY_LANE, _DIVIDE, _LIBRARY_CALL = 0.5, 4.0, 16.0
 _LOOP_ENTRY, _RUNTIME_CHECKS, _STORE_TO_LOAD = 4.0, 14.0, 7.0
-_UNALIGNED = 1.2
+_UNALIGNED, _SHUFFLE = 1.2, 0.4
 _DATA_PATH = 256
 """Wider vectors take several turns on a port."""
 _WINDOW = 120
@@ -135,14 +135,16 @@ class NestCost:
         )
         busy: float = max(ports, slow) + 0.25 * min(ports, slow) + 0.02 * issued + 0.3 * spilled
         copies = prod(count for _, count in place.copies)
+        unrolled = dict(place.copies).get(place.var, 1) if place.var else 1
         if place.lanes is None and copies > 1:  # clang packs them into vectors, often badly.
-            busy *= 1.2 if copies <= 4 else 1.7
+            busy *= 1.5 if copies <= 4 else 2.0
         # Other things being equal, a smaller tile suits more sizes.
-        busy *= 1 + 0.012 * log2(place.lanes[1] if place.lanes else 1) + 0.015 * copies
-        if place.var is None or not place.is_serial:
+        busy *= 1 + 0.012 * log2(place.lanes[1] if place.lanes else 1) + 0.015 * copies / unrolled
+
+        if place.var is None or not (place.is_serial or unrolled > 1):
             return busy
         overlapped = min(1.0, max(place.trips * issued / _WINDOW, 0.25))
-        return max(busy, self._recurrence(statement, place.var) * overlapped)
+        return max(busy, self._recurrence(statement, place.var) * overlapped * unrolled)
 
     def _turns(self, of: Type, width: int) -> int:
         return ceil(width * self._bits(of) / min(_DATA_PATH, self._vector_bits))
@@ -186,6 +188,13 @@ class NestCost:
             use[step.kind] += (
                 times * self._turns(ref.array.element, width) * (_UNALIGNED if width > 1 else 1)
             )
+        elif place.lanes and any(
+            count == width and statement.transposable(ref, place.lanes[0], var)
+            for var, count in place.copies
+        ):
+            turns = self._turns(ref.array.element, width)
+            use["load"] += times * turns * _UNALIGNED
+            use["slow"] += times * turns * log2(width) * _SHUFFLE
         else:
             use[step.kind] += times * width
             # More rows than the cache has ways evict each other, if their length is a power of two.

@@ -23,12 +23,21 @@ class _Lanes(NamedTuple):
     width: int
 
 
+class _Square(NamedTuple):
+    """One of the unrolled copies of a statement, which may share what the first of them loads."""
+
+    along: _Lanes
+    copy: int
+    columns: dict[Ref, list[Value]]
+
+
 class _Place(NamedTuple):
     builder: Builder
     values: dict[Any, Linear]
     """The value of each variable. For a vector, that in its first lane."""
     strips: tuple[Loop, ...] = ()
     lanes: _Lanes | None = None
+    square: _Square | None = None
 
     def computed(self, form: Linear) -> Value:
         return self.builder.index(form.substitute(self.values.get))
@@ -79,11 +88,14 @@ class _Writer:
                 self.loop(node, place)
             else:
                 first = node.lower[0].substitute(place.values.get)
-                width = node.width
-                lanes = _Lanes(node.var, width) if node.mode == "vector" else None
-                for lane in range(1 if lanes else width):
-                    values = {**place.values, node.var: first + lane}
-                    self.nodes(node.body, place._replace(values=values, lanes=lanes))
+                lanes = _Lanes(node.var, node.width)
+                columns: dict[Ref, list[Value]] = {}
+                for lane in range(1 if node.mode == "vector" else node.width):
+                    inner = place._replace(values={**place.values, node.var: first + lane})
+                    if node.mode == "vector":
+                        self.nodes(node.body, inner._replace(lanes=lanes))
+                    else:
+                        self.nodes(node.body, inner._replace(square=_Square(lanes, lane, columns)))
 
     def loop(self, loop: Loop, place: _Place) -> None:
         builder = Builder(self.context, place.builder.anchor, loop.var.origin)
@@ -134,7 +146,7 @@ class _Writer:
         for loop in place.strips:
             assert loop.strips is not None
             if ref.is_local_to(loop.strips.lane):
-                at = len(sizes) if loop.strips.mode == "vector" else 0
+                at = len(sizes) if loop.strips.mode == "vector" and not array.sizes else 0
                 sizes.insert(at, Linear(loop.step))
                 subscripts.insert(at, loop.strips.lane.form - loop.var.form)
         if (key := (array, *sizes)) not in self.buffers:
@@ -199,7 +211,9 @@ class _StatementWriter:
             if self.lanes and (
                 self.lanes.var in used or any(v.type.kind == "vector" for v in operands)
             ):
-                results = self.wide(step, [self.widened(v) for v in operands], self.lanes)
+                results = self.from_square(step, statement, self.lanes) or self.wide(
+                    step, [self.widened(v) for v in operands], self.lanes
+                )
             else:
                 results = self.narrow(step, operands)
             for old, new in zip(step.results, results, strict=True):
@@ -263,6 +277,26 @@ class _StatementWriter:
         builder.op("vector.store", [*operands, buffer, *indices])
         return []
 
+    def from_square(self, step: Step, statement: Statement, lanes: _Lanes) -> list[Value]:
+        """A column of cells, if all that the copies load can be had by transposing rows."""
+        square, ref, values = self.place.square, step.ref, self.place.values
+        if square is None or ref is None or square.along.width != lanes.width:
+            return []
+        if not statement.transposable(ref, lanes.var, square.along.var):
+            return []
+        if ref not in square.columns:
+            rows = []
+            for lane in range(lanes.width):
+                place = self.place._replace(values={**values, lanes.var: values[lanes.var] + lane})
+                buffer, indices = self.writer.cell(ref, place)
+                rows.append(
+                    self.builder.value(
+                        "vector.load", [buffer, *indices], self.vector(ref.array.element)
+                    )
+                )
+            square.columns[ref] = _transposed(rows, self.builder)
+        return [square.columns[ref][square.copy]]
+
     def lane_by_lane(self, ref: Ref, stored: list[Value], lanes: _Lanes) -> list[Value]:
         builder, values, loaded = self.builder, self.place.values, []
         for lane in range(lanes.width):
@@ -281,3 +315,19 @@ class _StatementWriter:
             if loaded
             else []
         )
+
+
+def _transposed(rows: list[Value], builder: Builder) -> list[Value]:
+    """Interleaving the two halves of a square, once for each bit of its side, transposes it."""
+    side, half = len(rows), len(rows) // 2
+    masks = [
+        attributes.array(k // 2 + start + k % 2 * side for k in range(side)) for start in (0, half)
+    ]
+    for _ in range(side.bit_length() - 1):
+        pairs = zip(rows[:half], rows[half:], strict=True)
+        rows = [
+            builder.value("vector.shuffle", pair, pair[0].type, mask=mask)
+            for pair in pairs
+            for mask in masks
+        ]
+    return rows

@@ -22,7 +22,7 @@ from hoistery.analysis.nests import (
     substitute,
 )
 from hoistery.domains.linear import Linear
-from hoistery.legality.schedules import Rearrangement, locals_varying_with
+from hoistery.legality.schedules import Rearrangement, can_vectorise, locals_varying_with
 
 Context = tuple[Loop, ...]
 
@@ -116,16 +116,20 @@ def _part(loop: Loop, lower: Sequence[Linear], upper: Sequence[Linear]) -> Loop:
     return replace(copy, lower=(*loop.lower, *lower), upper=(*loop.upper, *upper))
 
 
-def in_lockstep(loop: Loop, widths: Sequence[int], mode: Mode, context: Context) -> Plan | None:
+def in_lockstep(
+    loop: Loop, widths: Sequence[int], mode: Mode, context: Context, *, mixed: bool = False
+) -> Plan | None:
     """Run `widths[0]` iterations side by side, and what is left over with the next width.
 
-    What the last leaves runs as it did. There are no masks: many CPUs lack them, and the others
+    If `mixed`, only reductions go in vectors, and the other statements are unrolled.
+
+    What the last width leaves runs as it did. There are no masks: many CPUs lack them, and the others
     take hundreds of cycles over a masked lane that lies in an unmapped page.
     """
     if not widths:
         return Plan((loop,))
     width, start = widths[0], Var(loop.var.origin)
-    rest = in_lockstep(loop, widths[1:], mode, context)
+    rest = in_lockstep(loop, widths[1:], mode, context, mixed=mixed)
     lanes = Loop(loop.var, (start.form,), (start.form + width,), (), is_lane=True)
     parts = _common_part(loop.body, loop.var, start, width)
     if rest is None or parts is None:
@@ -137,7 +141,7 @@ def in_lockstep(loop: Loop, widths: Sequence[int], mode: Mode, context: Context)
     header = replace(loop, var=start, step=width, strips=strips)
     after = [
         *([lanes.holding(early)] if early else []),
-        *(_sunk(node, replace(lanes, mode=mode)) for node in common),
+        *(_sunk(node, replace(lanes, mode=mode), mixed) for node in common),
         *([lanes.holding(late)] if late else []),
     ]
     bounded = replace(lanes, upper=(start.form + width, *loop.upper))
@@ -146,10 +150,57 @@ def in_lockstep(loop: Loop, widths: Sequence[int], mode: Mode, context: Context)
     return Plan((header.holding(after),), (change, *(rest.changes if early or late else ())))
 
 
-def _sunk(node: Node, lanes: Loop) -> Node:
+def _sunk(node: Node, lanes: Loop, mixed: bool, innermost: Var | None = None) -> Node:
+    if isinstance(node, Statement) and mixed and not is_reduction(node, lanes.var, innermost):
+        return replace(lanes, mode="unrolled", body=(node,))
     if isinstance(node, Statement) or node.mode == "vector":
         return lanes.holding([node])
-    return node.holding([_sunk(child, lanes) for child in node.body])
+    return node.holding([_sunk(child, lanes, mixed, node.var) for child in node.body])
+
+
+def is_reduction(statement: Statement, across: Var, along: Var | None) -> bool:
+    """Whether each lane of `across` stores to cells of its own, the same all through `along`."""
+    stores = [ref.variables for ref, is_store in statement.refs if is_store]
+    return all(across in used and along not in used for used in stores) and can_vectorise(
+        statement, across
+    )
+
+
+def in_squares(node: Node, width: int) -> Node:
+    """Unroll each innermost loop that walks down `width` rows, so that it can load whole squares."""
+    if isinstance(node, Statement) or node.is_lane:
+        return node
+    lanes = node.body[0]
+    if node.is_plain and len(node.body) == 1 and isinstance(lanes, Loop) and lanes.mode == "vector":
+        (statement,) = lanes.body
+        assert isinstance(statement, Statement)
+        fits = lanes.width == width and all(
+            gap.terms or gap.constant >= 2 * width for gap in node.gaps
+        )
+        if fits and any(
+            statement.transposable(ref, lanes.var, node.var) for ref, _ in statement.refs
+        ):
+            plan = in_lockstep(node, [width], "unrolled", ())  # One statement keeps its order.
+            return plan.nodes[0] if plan else node
+    return node.holding([in_squares(child, width) for child in node.body])
+
+
+def independent_parts(statement: Statement) -> list[Statement]:
+    """One statement for each array that it stores to, if none of them reads what another stores."""
+    bases = list({ref.array.base: None for ref, stores in statement.refs if stores})
+    parts = []
+    for base in bases if len(bases) > 1 else ():
+        wanted: set[object] = set()
+        steps = []
+        for step in reversed(statement.steps):
+            stored = step.ref.array.base if step.ref and step.kind == "store" else None
+            if stored is base or not wanted.isdisjoint(step.results):
+                wanted.update(step.inputs())
+                steps.append(step)
+        parts.append(Statement(tuple(reversed(steps))))
+        if any(ref.array.base is not base and ref.array.base in bases for ref, _ in parts[-1].refs):
+            return [statement]
+    return parts or [statement]
 
 
 def _common_part(
