@@ -9,17 +9,21 @@ The tree is written back only if the cost model expects a clear gain. Accumulato
 memory, for `promote`. Single loops are left to clang, and code for a GPU is left alone.
 """
 
+from hoistery.analysis.forms import values_in
 from hoistery.analysis.nest_reading import NotANestError, is_root, read_nest
 from hoistery.analysis.nests import Nest, height
+from hoistery.analysis.poison import known_not_poison
 from hoistery.ir.mirror import Op
 from hoistery.legality.schedules import assumptions, unit_strides
-from hoistery.legality.verdict import No, Reason, Verdict
+from hoistery.legality.verdict import YES, AtLeastZero, No, Reason, Verdict, Yes
 from hoistery.passes.reorder_search import Search
 from hoistery.policy.nest_cost import NestCost
+from hoistery.policy.nest_trips import iterations
 from hoistery.rewrite.context import Context
 from hoistery.rewrite.nest_writing import replace_nest, size_of
 
 _MIN_CYCLES = 200
+_MIN_ITERATIONS = 128
 _MIN_GAIN = 1.15
 _MAX_FRUITLESS = 200
 
@@ -72,10 +76,23 @@ def _reorder(nest: Nest, context: Context) -> Verdict:
             if search.refusal is None
             else search.refusal
         )
-    verdict &= unit_strides(nodes)
+    verdict = (
+        verdict & _if_long(nest, context) & unit_strides(nodes)
+        if verdict.guards
+        else unit_strides(nodes)
+    )
     if not context.grow(root, size_of(nodes)):
         return No(Reason.OVER_BUDGET)
     message = f"is rearranged, for an estimated gain of {gain:.1f}x"
     if (verdict := context.secure(verdict, root)) and context.apply("reorder", root, message, root):
         replace_nest(nest, nodes, context)
     return verdict
+
+
+def _if_long(nest: Nest, context: Context) -> Yes:
+    """Sends a tiny nest to its fallback, unless that would take code around it along."""
+    (root,), count = nest.ops, iterations(nest.nodes)
+    if count is None or not count.terms or root.parent is not context.facts.scope(root):
+        return YES
+    is_defined = all(known_not_poison(value, context.facts) for value in values_in(count))
+    return Yes((AtLeastZero(count - _MIN_ITERATIONS),)) if is_defined else YES

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from math import ceil
 from typing import Any
 
-from hoistery.analysis.nests import Loop, Node, refs
-from hoistery.domains.linear import Linear, Quotient
+from hoistery.analysis.nests import Loop, Node, Var, refs, statements
+from hoistery.domains.linear import ONE, Linear, Quotient
 
 _UNKNOWN_SIZES = {0: 397, 1: 397, 2: 397, 3: 61}
 """Stand for sizes known only at run time, by rank: past the caches, and multiples of nothing."""
@@ -45,7 +45,11 @@ class Typical:
 
     def extent(self, loop: Loop) -> float:
         """The distance between the bounds. A difference of two unknown sizes says nothing."""
-        sizes = [size for gap in loop.gaps if (size := self.value(gap)) > 0 or not gap.terms]
+        sizes = [
+            self.value(gap)
+            for gap in loop.gaps
+            if not gap.terms or (self.value(gap) > 0 and not _sizes_cancel(gap))
+        ]
         return max(0.0, min(sizes, default=self.unknown / 2 if len(loop.gaps) == 1 else 1.0))
 
     def trips(self, loop: Loop) -> list[tuple[Loop, float]]:
@@ -60,3 +64,19 @@ class Typical:
             else:
                 found.append((piece, ceil(left / piece.step) if is_exact else left / piece.step))
         return [(piece, trips) for piece, trips in found if trips > 0]
+
+
+def _sizes_cancel(gap: Linear) -> bool:
+    factors = [factor for atom, factor in gap.terms if not isinstance(atom, Var | Quotient)]
+    return len(factors) > 1 and sum(factors) == 0
+
+
+def iterations(nodes: Sequence[Node]) -> Linear | None:
+    """How often the deepest statement runs, if its loops form a box."""
+    _, around = max(statements(nodes), key=lambda found: len(found[1]))
+    total = ONE
+    for loop in around:
+        if len(loop.gaps) > 1 or any(isinstance(leaf, Var) for leaf in loop.gaps[0].leaves()):
+            return None
+        total *= loop.gaps[0]
+    return total

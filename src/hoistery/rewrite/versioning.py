@@ -170,14 +170,15 @@ class Versions:
         self._tested[branch.body] = dict.fromkeys(guards)
 
     def _test(self, builder: Builder, guards: list[Guard], earlier: list[Value]) -> Value:
-        sides = dict.fromkeys(s for guard in guards if isinstance(guard, Disjoint) for s in guard)
+        zero, terms = builder.constant(0), list(earlier)
+        # The cheap tests come first, so that code generation can skip the others.
+        forms = (guard.form for guard in guards if isinstance(guard, AtLeastZero))
+        terms += [builder.compare("sge", builder.index(form), zero) for form in forms]
+        pairs = [guard for guard in guards if isinstance(guard, Disjoint)]
+        sides = dict.fromkeys(side for pair in pairs for side in pair)
         hulls = {side: self._hull(builder, builder.buffer(side)) for side in sides}
-        terms = list(earlier)
-        for guard in guards:
-            if isinstance(guard, AtLeastZero):
-                terms.append(builder.compare("sge", builder.index(guard.form), builder.constant(0)))
-                continue
-            (start, end), (other_start, other_end) = hulls[guard.first], hulls[guard.second]
+        for first, second in pairs:
+            (start, end), (other_start, other_end) = hulls[first], hulls[second]
             before = builder.compare("ule", end, other_start)
             terms.append(builder.arith("ori", before, builder.compare("ule", other_end, start)))
         return builder.all_of(terms)
