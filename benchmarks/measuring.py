@@ -5,6 +5,7 @@ import functools
 import json
 import math
 import os
+import re
 import resource
 import sys
 import time
@@ -43,8 +44,11 @@ class Build:
 class Case:
     """A program with `// ARGS:` lines and one `// BENCH:` line."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, side: int | None = None) -> None:
+        """`side` caps every size and count in the `// BENCH:` line."""
         self._text = path.read_text(encoding="utf-8-sig")
+        if side is not None:
+            self._text = re.sub(r"// BENCH:.*", lambda line: _capped(line[0], side), self._text)
         inputs = inputs_of(self._text)
         timed = [(name, line) for name, lines in inputs.items() for line in lines if line.is_bench]
         if len(timed) != 1:
@@ -121,6 +125,11 @@ class Case:
                 entry(*call.c_arguments)
                 best[library] = min(best[library], time.perf_counter() - started)
         yield best
+
+
+def _capped(line: str, side: int) -> str:
+    whole_numbers = r"(?<=[ x])\d+(?![\d.])"
+    return re.sub(whole_numbers, lambda number: str(min(int(number[0]), side)), line)
 
 
 def _hoistery(flags: Sequence[str], text: str) -> str:

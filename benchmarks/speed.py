@@ -47,6 +47,7 @@ Row = dict[str, Any]
 class Program(NamedTuple):
     set: str
     path: Path
+    side: int | None = None
 
     @property
     def name(self) -> str:
@@ -89,7 +90,7 @@ def _corpus_programs() -> list[Program]:
 def prepare(flags: list[str], with_peers: bool, program: Program) -> dict[str, Build] | str:
     """The builds, or why the input itself cannot be run."""
     try:
-        return Case(program.path).builds(flags, with_peers)
+        return Case(program.path, program.side).builds(flags, with_peers)
     except HoisteryError as error:
         return str(error)
 
@@ -108,7 +109,7 @@ def prepared(
 
 def measure(program: Program, builds: dict[str, Build], runs: int, budget: float) -> Row:
     right = {name: build.library for name, build in builds.items() if not build.fault}
-    times = Case(program.path).seconds(list(right.values()), runs, budget)
+    times = Case(program.path, program.side).seconds(list(right.values()), runs, budget)
     seconds = {name: times[library] for name, library in right.items()}
     best = min((name for name in seconds if name != "hoistery"), key=seconds.__getitem__)
     ours, theirs = builds["hoistery"], builds["input"]
@@ -183,6 +184,7 @@ def _describe(row: Row) -> str:
 )
 @click.option("--budget", default=0.06, help="Seconds for each build in each run.")
 @click.option("--jobs", default=os.cpu_count(), type=click.IntRange(1), help="Cores that build.")
+@click.option("--side", type=int, help="Cap every size that is given at run time.")
 @click.option("--build-only", is_flag=True, help="Build and check, which needs no quiet machine.")
 @click.option("--json", "output", type=click.Path(path_type=Path), help="Write all results here.")
 def main(
@@ -192,12 +194,13 @@ def main(
     runs: int,
     budget: float,
     jobs: int,
+    side: int | None,
     build_only: bool,
     output: Path | None,
 ) -> None:
     os.environ.setdefault("HOISTERY_CACHE", str(ROOT / ".native_cache"))
     llvm_bin()
-    programs, rows = select(what), {}
+    programs, rows = [program._replace(side=side) for program in select(what)], {}
     width = max(len(name) for p in programs for name in (p.name, *p.groups)) + 1
     titles = "".join(f"{title:>8}" for title in RATIOS.values())
     if not build_only:

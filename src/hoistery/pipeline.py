@@ -56,6 +56,7 @@ PASSES: dict[str, Pass] = {
     "delinearize": Pass("Turn quotient and remainder into two loops.", _built_in("delinearize")),
     "unswitch": Pass("Move an invariant branch around its loop.", _built_in("unswitch")),
     "divide": Pass("Divide by an invariant with a multiplication.", _built_in("divide")),
+    "inline": Pass("Inline a small loop nest that a loop calls.", _built_in("inline")),
     "to-buffers": Pass("Move contractions on tensors to buffers.", _built_in("to_buffers")),
     "fuse": Pass("Run neighbouring nests as one, and shrink temporaries.", _built_in("fuse")),
     "reorder": Pass("Arrange loop nests for registers, lanes and caches.", _built_in("reorder")),
@@ -75,6 +76,7 @@ PASSES: dict[str, Pass] = {
 # Each step, with the lowest level that runs it.
 _ORDER: tuple[tuple[str, int], ...] = (
     ("hoist-constants", 1),
+    ("inline", 2),
     ("simplify", 1),  # Equal subscripts must be equal values.
     ("licm-unguarded", 2),  # Views and sizes leave the nests, and no test comes between loops.
     ("split", 2),

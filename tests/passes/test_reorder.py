@@ -32,6 +32,17 @@ IN_LANES = {
                 total += A[i, j]
             x[j] = total
     """,
+    "row_sums": """
+        for i in range(n):
+            for j in range(n):
+                x[i] += A[i, j] * y[j]
+    """,
+    "sums_both_ways": """
+        for i in range(n):
+            for j in range(n):
+                x[i] += A[i, j] * z[j]
+                y[j] += A[i, j] * z[i]
+    """,
     "elimination": """
         for i in range(n):
             for j in range(i):
@@ -86,6 +97,25 @@ def test_promote_holds_a_register_tile():
 def test_an_operand_read_across_rows_is_packed_and_freed():
     result = optimise(nest("f", IN_LANES["transposed_operand"]), PASSES)
     assert len(result.ops("memref.alloc")) == len(result.ops("memref.dealloc")) == 1
+
+
+@pytest.mark.parametrize("name", ["row_sums", "sums_both_ways"])
+def test_rows_that_are_reduced_side_by_side_are_loaded_whole_and_transposed(name):
+    assert optimise(nest(name, IN_LANES[name]), PASSES).ops("vector.shuffle")
+
+
+def test_rows_that_the_statement_writes_are_not_loaded_ahead():
+    code = """
+        for i in range(n):
+            for j in range(1, n):
+                A[i, j] = A[i, j] / A[i, j - 1]
+    """
+    result = optimise(nest("f", code), PASSES)
+    assert "reorder" in result.rules and not result.ops("vector.shuffle")
+
+
+def test_a_tiny_nest_takes_the_fallback():
+    assert "arith.constant -128" in optimise(nest("f", PRODUCT), PASSES).text
 
 
 def test_a_recurrence_in_both_directions_is_skewed_and_jammed():

@@ -43,7 +43,7 @@ def run(function: Op, context: Context) -> None:
         verdict = _reorder(nest, context)
         if not verdict:
             context.missed(root, "keeps its loop order", verdict, root)
-            fruitless += 1
+            fruitless += _MAX_FRUITLESS // 10 if verdict.reason is Reason.OVER_BUDGET else 1
             if fruitless > _MAX_FRUITLESS:
                 return
 
