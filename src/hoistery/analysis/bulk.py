@@ -52,8 +52,4 @@ def _yielded(op: Op, facts: Facts) -> Value | None:
     structured = facts.describe(op).structured if op.regions else None
     if structured is None or len(structured.outputs) != 1 or op.body.first is not op.body.last:
         return None
-    written = structured.maps[-1]
-    dims = written.selection
-    if None in dims or not len(set(dims)) == len(dims) == written.dimensions:
-        return None
-    return op.body.terminator.operands[0]
+    return op.body.terminator.operands[0] if structured.maps[-1].is_permutation else None

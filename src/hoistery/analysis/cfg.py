@@ -97,6 +97,20 @@ class FlowGraph:
         return loop_of
 
 
+class FlowGraphs:
+    """Keeps the graph of each region for as long as its edges stay the same. Never change one."""
+
+    def __init__(self) -> None:
+        self._known: dict[Block, tuple[dict[Block, tuple[Block, ...]], FlowGraph]] = {}
+
+    def of(self, region: list[Block]) -> FlowGraph:
+        edges = {block: successors(block) for block in region}
+        known = self._known.get(region[0])
+        if known is None or known[0] != edges:
+            known = self._known[region[0]] = edges, FlowGraph(region)
+        return known[1]
+
+
 def successors(block: Block) -> tuple[Block, ...]:
     return block.last.successors if block.last else ()
 

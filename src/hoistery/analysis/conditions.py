@@ -125,7 +125,7 @@ class Conditions:
 
     def _graph(self, region: list[Block]) -> FlowGraph:
         if region[0] not in self._graphs:
-            self._graphs[region[0]] = FlowGraph(region)
+            self._graphs[region[0]] = self._facts.graphs.of(region)
             self._successors.update((b.terminator, b.terminator.successors) for b in region)
         return self._graphs[region[0]]
 

@@ -116,7 +116,7 @@ class Contents:
         if len(region) == 1:
             self._block(region[0])
         elif region:
-            graph = FlowGraph(region)
+            graph = self._facts.graphs.of(region)
             pending: list[Block | int] = [graph.order[0]]
             while pending:
                 step = pending.pop()

@@ -5,6 +5,7 @@ from __future__ import annotations
 from hoistery.analysis.aliases import Aliases
 from hoistery.analysis.bounds import Bounds
 from hoistery.analysis.calls import Calls
+from hoistery.analysis.cfg import FlowGraphs
 from hoistery.analysis.effects import Effects
 from hoistery.analysis.forms import Forms
 from hoistery.analysis.ranges import Ranges
@@ -28,6 +29,7 @@ class Facts:
         self.options = options
         self._described: dict[Op, Description] = {}
         self.symbols = Symbols(self)
+        self.graphs = FlowGraphs()
         self.calls = Calls(self)
         self.forms = Forms(self)
         self.views = Views(self)

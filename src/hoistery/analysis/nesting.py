@@ -148,7 +148,7 @@ class Nest:
             self.walk(op)
 
     def _walk_graph(self, region: list[Block], around: Level) -> None:
-        graph, base = FlowGraph(region), len(self.levels)
+        graph, base = self.facts.graphs.of(region), len(self.levels)
         is_understood = all(
             self.facts.describe(block.terminator).branch_operands is not None
             for block in graph.order

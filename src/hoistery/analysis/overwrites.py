@@ -92,7 +92,7 @@ class Overwrites:
         if len(region) == 1:
             self._block(region[0])
         elif region:
-            self._graph(FlowGraph(region))
+            self._graph(self._facts.graphs.of(region))
 
     def _graph(self, graph: FlowGraph) -> None:
         state, rank = self.state, graph.rank

@@ -1,5 +1,6 @@
 """The command line. A subcommand is imported only when it runs, so that `--help` is instant."""
 
+import gc
 import importlib
 import importlib.util
 import os
@@ -79,7 +80,15 @@ def main() -> None:
 
 def run() -> None:
     """The `hoistery` program: `main`, in a process whose crash becomes a message."""
+    command = sys.argv[1] if sys.argv[1:] else None
     if crash := supervisor.watch():
         report(crash)
-        sys.exit(_failure_status(sys.argv[1] if sys.argv[1:] else None))
-    main(prog_name="hoistery")
+        sys.exit(_failure_status(command))
+    # Nearly every object is part of a mirror that is needed to the end. Walking it, and freeing it
+    # at exit, would take as long as a pass. Only `check` keeps making new data.
+    if command != "check":
+        gc.disable()
+    try:
+        main(prog_name="hoistery")
+    finally:
+        gc.freeze()

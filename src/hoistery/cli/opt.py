@@ -1,6 +1,7 @@
 """`hoistery opt`: read, optimise, write."""
 
 import contextlib
+import gc
 import time
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
@@ -156,6 +157,7 @@ def _each_chunk(job: _Job, source: bytes) -> list[bytes]:
         except InputError as error:
             report(error)
             failed = True
+        gc.collect(0)  # The chunk's mirror. The program runs with the collector off.
     if failed:
         raise click.exceptions.Exit(1)
     return pieces[1:]

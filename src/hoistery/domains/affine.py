@@ -25,8 +25,13 @@ class AffineMap(NamedTuple):
     @property
     def selection(self) -> tuple[int | None, ...]:
         """For each result the input that it is, or None where it is anything else."""
-        atoms = (result.atom for result in self.results)
-        return tuple(atom.position if isinstance(atom, Symbol) else None for atom in atoms)
+        atoms = [result.atom for result in self.results]
+        return tuple([atom.position if isinstance(atom, Symbol) else None for atom in atoms])
+
+    @property
+    def is_permutation(self) -> bool:
+        chosen = self.selection
+        return None not in chosen and len(set(chosen)) == len(chosen) == self.dimensions
 
 
 class IntegerSet(NamedTuple):

@@ -12,11 +12,11 @@ from math import prod
 from typing import Any
 
 import numpy as np
-from iree.compiler import ir
 from numpy.typing import NDArray
 
 from hoistery.ir import types
 from hoistery.ir.attributes import Attribute
+from hoistery.ir.bindings import ir
 from hoistery.ir.program import Program
 from hoistery.ir.types import Type
 

@@ -7,11 +7,10 @@ from collections.abc import Iterable
 from functools import cache
 from typing import Any, NamedTuple
 
-from iree.compiler import ir
-
 from hoistery.domains.affine import AffineMap, IntegerSet, map_input
 from hoistery.domains.linear import Linear
 from hoistery.ir import types
+from hoistery.ir.bindings import ir
 from hoistery.ir.types import Type
 
 _UNDECODED: Any = object()

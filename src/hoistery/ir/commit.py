@@ -6,9 +6,8 @@ which dead ops use each other does not matter. The mirror is spent afterwards.
 
 from typing import Any
 
-from iree.compiler import ir
-
 from hoistery.ir.attributes import Attribute
+from hoistery.ir.bindings import ir
 from hoistery.ir.editor import Editor
 from hoistery.ir.mirror import Block, Op, Value
 from hoistery.ir.types import Type

@@ -4,17 +4,11 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from iree.compiler import ir
-from iree.compiler._mlir_libs import _mlir
-
 from hoistery.errors import InternalError, Position
 from hoistery.ir import positions
+from hoistery.ir.bindings import ir
 from hoistery.ir.lexical import is_bytecode
 from hoistery.ir.via import Tool
-
-# The bindings would import a Python module for each dialect that they meet. That is slow, nothing
-# here uses those, and some cannot be imported together.
-_mlir.globals.dialect_search_modules = []
 
 
 @dataclass(eq=False)

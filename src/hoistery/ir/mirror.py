@@ -138,7 +138,13 @@ class Op:
     def walk(self) -> list[Op]:
         """This op and all those inside it, in the order of the text."""
         found = [self]
-        _collect(self, found)
+        _collect(self, found, with_skipped=True)
+        return found
+
+    def unskipped(self) -> list[Op]:
+        """The ops inside this one in the order of the text, without those that opt out."""
+        found: list[Op] = []
+        _collect(self, found, with_skipped=False)
         return found
 
     def inside(self) -> Iterator[Op]:
@@ -264,14 +270,15 @@ class Block:
 Source = Any
 
 
-def _collect(parent: Op, found: list[Op]) -> None:
+def _collect(parent: Op, found: list[Op], with_skipped: bool) -> None:
     for region in parent.regions:
         for block in region:
             op = block.first
             while op is not None:
-                found.append(op)
-                if op.regions:
-                    _collect(op, found)
+                if with_skipped or not op.skipped:
+                    found.append(op)
+                    if op.regions:
+                        _collect(op, found, with_skipped)
                 op = op.next
 
 

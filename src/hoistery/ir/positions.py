@@ -10,9 +10,8 @@ import functools
 import re
 from collections.abc import Iterator
 
-from iree.compiler import ir
-
 from hoistery.errors import Position
+from hoistery.ir.bindings import ir
 from hoistery.ir.lexical import OPAQUE, item_bounds
 
 INPUT = "-"

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
+from sys import intern
 from typing import Any
-
-from iree.compiler import ir
 
 from hoistery.domains.affine import AffineMap
 from hoistery.errors import Position, StaleHandleError
 from hoistery.ir import positions, types
 from hoistery.ir.attributes import Attribute
+from hoistery.ir.bindings import ir
 from hoistery.ir.document import Document
 from hoistery.ir.mirror import SKIP, Block, Op, Value
 from hoistery.ir.types import Type
@@ -163,7 +163,7 @@ class _Loader:
         values, known_types = self.values, self.program.tables.types
         type_of, names, previous = self.program.tables.type_of, self.program.names, None
         for native in _natives(block.handle):
-            op = Op(native.name, native, native)
+            op = Op(intern(native.name), native, native)
             names.add(op.name)
             op.block, op.previous = block, previous
             if previous is None:

@@ -8,10 +8,9 @@ import sys
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from iree.compiler import ir
-
 from hoistery.errors import InputError, Position
 from hoistery.ir import limits, positions, strangers
+from hoistery.ir.bindings import ir
 from hoistery.ir.document import Document
 from hoistery.ir.lexical import is_bytecode, position_at
 from hoistery.ir.via import Tool

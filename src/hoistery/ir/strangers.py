@@ -11,8 +11,7 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
-from iree.compiler import ir
-
+from hoistery.ir.bindings import ir
 from hoistery.ir.lexical import COMMENT, OPAQUE, item_bounds
 
 # Dialects of every mlir-opt that the bindings lack. They need no permission to be unregistered.

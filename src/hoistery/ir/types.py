@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from iree.compiler import ir
+from hoistery.ir.bindings import ir
 
 Kind = Literal["integer", "index", "float", "vector", "memref", "tensor", "other"]
 Shape = tuple[int | None, ...]
@@ -108,8 +108,7 @@ def _size(size: int | None) -> str:
 
 
 INDEX = _intern("index", "index")
-I1, I8, I32, I64 = integer(1), integer(8), integer(32), integer(64)
-F32, F64 = _intern("f32", "float", width=32), _intern("f64", "float", width=64)
+I1, I32, I64 = integer(1), integer(32), integer(64)
 DYNAMIC = -(2**63)
 """How MLIR's attributes spell a size, stride or offset that is an operand."""
 

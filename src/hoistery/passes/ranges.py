@@ -11,7 +11,6 @@ from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
 
-from hoistery.analysis.cfg import FlowGraph
 from hoistery.analysis.choices import CLAMPS, REMAINDERS, TRANSFERS, choices
 from hoistery.analysis.expansion import Expansion
 from hoistery.analysis.relations import Relations
@@ -56,7 +55,7 @@ def run(function: Op, context: Context) -> None:
                 cut[op.parent] = None
             fold.make()
     for region in (region for op in cut if not op.erased for region in op.regions if region):
-        reached = FlowGraph(region).rank
+        reached = context.facts.graphs.of(region).rank
         if unreachable := [block for block in region if block not in reached]:
             context.editor.erase_blocks(unreachable)
 

@@ -83,7 +83,7 @@ class _Scalarizer:
     def _graph(self, region: list[Block]) -> FlowGraph | None:
         """None unless every block can be reached, by branches that can take one more operand."""
         if region[0] not in self._graphs:
-            graph, ends = FlowGraph(region), (block.terminator for block in region)
+            graph, ends = self.facts.graphs.of(region), (block.terminator for block in region)
             plain = all(
                 not end.successors or (end.name in ("cf.br", "cf.cond_br") and not end.skipped)
                 for end in ends

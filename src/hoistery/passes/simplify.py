@@ -56,7 +56,7 @@ class _Merger:
                 for key in self.in_block(region[0], visible):
                     del visible[key]
             elif region:
-                self.in_graph(FlowGraph(region), visible)
+                self.in_graph(self.context.facts.graphs.of(region), visible)
 
     def in_graph(self, graph: FlowGraph, known: _Known) -> None:
         pending: list[Block | list[Hashable]] = [graph.order[0]]

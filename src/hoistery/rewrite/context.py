@@ -89,18 +89,7 @@ class Context:
 
     def walk(self, root: Op) -> list[Op]:
         """The ops inside `root` in the order of the text, without those that opt out."""
-        found: list[Op] = []
-        pending = [block.first for block in reversed(root.blocks())]
-        while pending:
-            op = pending.pop()
-            while op is not None and (op.skipped or not op.regions):
-                if not op.skipped:
-                    found.append(op)
-                op = op.next
-            if op is not None:
-                found.append(op)
-                pending += [op.next, *(block.first for block in reversed(op.blocks()))]
-        return found
+        return root.unskipped()
 
     def is_dead(self, op: Op) -> bool:
         """Whether nothing would miss `op`."""

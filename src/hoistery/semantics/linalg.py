@@ -33,7 +33,7 @@ def _structured(op: Op) -> Description:
         if argument.users:
             effects.append(Effect(Kind.READ, operand))
         if index >= split:
-            effects.append(Effect(Kind.INIT, operand, _is_permutation(maps[index])))
+            effects.append(Effect(Kind.INIT, operand, maps[index].is_permutation))
     # The verifier checks static shapes against the maps. A buffer may have been freed.
     checked = not effects and all(operand.type.is_static for operand in op.operands)
     return plain(
@@ -42,11 +42,6 @@ def _structured(op: Op) -> Description:
         structured=Structured(op.operands[:split], op.operands[split:], maps),
         cost=HEAVY,
     )
-
-
-def _is_permutation(held: AffineMap) -> bool:
-    chosen = held.selection
-    return None not in chosen and len(set(chosen)) == len(chosen) == held.dimensions
 
 
 def _elementwise_maps(op: Op) -> tuple[AffineMap, ...] | None:
