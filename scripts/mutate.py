@@ -2,9 +2,10 @@
 
     python scripts/mutate.py src/hoistery/legality/motion.py -- tests/passes/test_licm.py
 
-With no files it takes all of legality/ and passes/. What follows `--` goes to pytest. The tests run
-once, to learn which of them each condition refuses something in. Each condition is then disabled in
-a forked process, which runs only those tests, the quickest first.
+With no files it takes legality/, passes/, and the code that reads and rearranges nests. What
+follows `--` goes to pytest. The tests run once, to learn which of them each condition refuses
+something in. Each condition is then disabled in a forked process, which runs only those tests, the
+quickest first.
 """
 
 from __future__ import annotations
@@ -27,7 +28,10 @@ import pytest
 from _pytest.runner import runtestprotocol
 
 SOURCE = Path(__file__).resolve().parent.parent / "src" / "hoistery"
-_REFUSES = re.compile(r"\bNo\(|refusal\(|\.missed\(|^return False$")
+_REARRANGING = ("rewrite/schedules.py", "rewrite/packing.py", "rewrite/fusion.py")
+_DEFAULT = ("legality/*.py", "passes/*.py", "analysis/nest_reading.py", *_REARRANGING)
+_REFUSES = re.compile(r"\bNo\(|refusal\(|\.missed\(|^return False$|^raise \w*(Nest|Memory)Error")
+_ALSO_FOR_NESTS = re.compile(r"^return (None|\[\]|loop)$")
 _ALSO_IN_LEGALITY = re.compile(r"^return (None|not .*|verdict|doubt)$|= doubt$")
 _GRANTS = re.compile(r"^return (YES|Promotion\((YES|verdict)\))$")
 _HAZARD = re.compile(r"_?may_(trap|overlap|conflict|alias|stop)")
@@ -63,11 +67,12 @@ class Switchboard(ast.NodeTransformer):
         self.generic_visit(node)
         simple = (ast.unparse(s) for s in node.body if not isinstance(s, ast.If | ast.For))
         in_legality = self._path.parent.name == "legality"
+        patterns = [_REFUSES, _ALSO_IN_LEGALITY] if in_legality else [_REFUSES]
+        if self._path.as_posix().endswith(_REARRANGING):
+            patterns.append(_ALSO_FOR_NESTS)
         if in_legality and _GRANTS.search(ast.unparse(node.body[-1])):
             node.test = self._required(node.test)
-        elif any(
-            _REFUSES.search(s) or (in_legality and _ALSO_IN_LEGALITY.search(s)) for s in simple
-        ):
+        elif any(pattern.search(s) for s in simple for pattern in patterns):
             node.test = self._switched(node.test)
         return node
 
@@ -185,7 +190,7 @@ def main(words: list[str]) -> int:
     parser.add_argument("files", nargs="*", type=Path)
     parser.add_argument("--seconds", type=float, default=2, help="of tests for each condition")
     arguments = parser.parse_args(words[:split])
-    everything = sorted([*SOURCE.glob("legality/*.py"), *SOURCE.glob("passes/*.py")])
+    everything = sorted(path for pattern in _DEFAULT for path in SOURCE.glob(pattern))
     board = Switchboard([path.resolve() for path in arguments.files] or everything)
     sys.meta_path.insert(0, board)
     trial = Trial(board, arguments.seconds)

@@ -1,0 +1,56 @@
+"""Two programs in one text: `«this|that»` is `this` where an edit is made, `that` where it is not.
+
+The first shows that nothing but the difference stands in the way of the second.
+"""
+
+import re
+
+import pytest
+from programs import optimise
+
+DECLARED = """version = 1
+[ops]
+"acme.pure" = { effects = [], speculatable = true }
+"acme.yield" = { effects = [], speculatable = true }
+"acme.free_trap" = { effects = [], terminates = true, cost = 0 }
+"acme.ranged" = { effects = [], speculatable = true, ranges = [{ result = 0, min = 0, max = 999 }] }
+"acme.free" = { effects = [], speculatable = true, cost = 0 }
+"acme.free_region" = { effects = [], speculatable = true, cost = 0, regions = "once" }
+"acme.free_together" = { effects = [], speculatable = true, cost = 0, convergent = true }
+"acme.may_hang" = { effects = [] }
+"acme.together" = { effects = [], speculatable = true, convergent = true }
+"acme.keep" = { effects = [], speculatable = true, captures = true }
+"acme.look" = { effects = [], speculatable = true, captures = false }
+"acme.within" = { effects = [], speculatable = true, view = { operand = 0, cells = "within" } }
+"acme.once" = { effects = [], speculatable = true, regions = "once" }
+"acme.later" = { effects = [], speculatable = true, regions = "unknown" }
+"acme.mode" = { effects = [{ kind = "read", resource = "mode" }], speculatable = true }
+"acme.read" = { effects = [{ kind = "read", operand = 0 }], speculatable = true, captures = false }
+"acme.write" = { effects = [{ kind = "write", operand = 0 }], speculatable = true, captures = false }
+"acme.write_or_hang" = { effects = [{ kind = "write", operand = 0 }], captures = false }
+
+[ops."acme.write_together"]
+effects = [{ kind = "write", operand = 0 }]
+speculatable = true
+captures = false
+convergent = true
+"""
+SKIP = "{hoistery.skip}"
+
+
+def both(text):
+    return [re.sub(r"«([^|»]*)\|([^»]*)»", side, text) for side in (r"\1", r"\2")]
+
+
+def each(cases):
+    return pytest.mark.parametrize("case", cases.values(), ids=cases)
+
+
+def assert_only_the_first(question, text):
+    first, second = both(text)
+    assert question(first), "the first is refused too"
+    assert not question(second), "the second is not refused"
+
+
+def makes(rule, passes, **options):
+    return lambda source: rule in optimise(source, passes, DECLARED, **options).rules

@@ -1,0 +1,215 @@
+"""The least changes that must turn an answer of legality/ into a no."""
+
+from near_misses import DECLARED, assert_only_the_first, each
+from programs import context_of, ops_named
+from snippets import PROBE, Case, M, S, load, loop, store
+
+import hoistery
+from hoistery.legality import asking
+from hoistery.legality.lengths import runs_at_least
+from hoistery.legality.speculation import known_safe_at
+
+
+def probed(body, symbols="", **options):
+    """The facts, the probe, and the first loop."""
+    context = context_of(Case(body, "", symbols=symbols).source("f"), DECLARED, **options)
+    (probe,) = (op for op in context.program.module.inside() if "probe" in op.attributes)
+    return context.facts, probe, next(iter(ops_named(context, "scf.for")), None)
+
+
+FILL = f"linalg.fill {PROBE} ins(%x : i32) outs(%a : {M})"
+INITS = {
+    "only_reads": f"«{FILL}|{load('%a', mark=PROBE)}»",
+    "may_read_what_it_writes": f"linalg.copy {PROBE} ins(«%o|%b» : {M}) outs(%a : {M})",
+}
+
+
+@each(INITS)
+def test_it_is_no_init(case):
+    def is_init(body):
+        facts, probe, _ = probed(body)
+        return asking.is_init(probe, facts)
+
+    assert_only_the_first(is_init, case)
+
+
+CANNOT_LEAVE = {
+    "varies": loop(f"%v = arith.addi %n, «%n|%i» {PROBE} : index"),
+    "is_freed": loop(f"%t = memref.alloc() {PROBE} : {S}", f"«|memref.dealloc %t : {S}»", to="%c4"),
+    "needs_a_guard": loop(load("%a", mark=PROBE), store("%v", "«%o|%b»", "%i"), to="%c4"),
+    "may_not_run": loop(load("%a", mark=PROBE), to="«%c4|%n»"),
+}
+
+
+@each(CANNOT_LEAVE)
+def test_it_cannot_leave_without_a_test(case):
+    def may_leave(body):
+        facts, probe, around = probed(body)
+        return asking.may_leave(probe, around, facts, with_tests=False)
+
+    assert_only_the_first(may_leave, case)
+
+
+PLACE = loop()
+POISON = "%poison = arith.addi %n, %m overflow<nsw> : index\n"
+READ = load("%t", of=S, mark=PROBE)
+FREE = f"memref.dealloc %t : {S}\n"
+T = f"%t = memref.alloc() : {S}\n"
+UNSAFE = {
+    "its_body_may_trap": f"{PLACE} scf.if %p {{\n %q = arith.divui %x, «%seven|%d» : i32\n}} {PROBE}",
+    "may_hang": f'{PLACE} "acme.«pure|may_hang»"() {PROBE} : () -> ()',
+    "may_stop_on_a_step": f"{PLACE} scf.for %j = %c0 to %n step «%c1|%m» {{\n}} {PROBE}",
+    "a_loop_without_a_counter": f"""{PLACE} «scf.for %j = %c0 to %n step %c1 {{|scf.while : () -> () {{
+        scf.condition(%p)
+      }} do {{»
+        scf.yield
+      }} «|attributes» {PROBE}""",
+    "branches_on_poison": f"{POISON}%test = arith.cmpi eq, «%n|%poison», %c0 : index\n{PLACE} scf.if %test {{\n}} {PROBE}",
+    "an_affine_divisor": f"{PLACE} %q = affine.apply affine_map<()[a, b] -> (a floordiv b)>()[%n, «%c4|%m»] {PROBE}",
+    "a_reinterpreted_size": f"""%t = «memref.cast %s : {S} to {S}|memref.reinterpret_cast %a to offset: [0], sizes: [8], strides: [1] : {M} to {S}»
+        {PLACE}{READ}""",
+    "a_subscript_may_be_poison": f"""{POISON}%k = arith.remui «%n|%poison», %c8 : index
+        {PLACE}{load("%s", "%k", of=S, mark=PROBE)}""",
+    "a_buffer_from_elsewhere": f'%t = «memref.alloc() :|"acme.pure"() : () ->» {S}\n{PLACE}{READ}',
+    "freed_before": f"{T}«|{FREE}»{PLACE}{READ}\n«{FREE}|»",
+    "freed_in_another_block": f"{T}«|cf.br ^free\n^free:\n{FREE}cf.br ^next\n^next:»\n{PLACE}{READ}",
+    "perhaps_freed_in_another_block": f"{T}{PLACE}{READ}\n«|cf.br ^free\n^free:»\n{FREE}",
+    "asked_in_another_block": f"{T}«|{FREE}cf.br ^next\n^next:»\n{PLACE}{READ}",
+    "too_many_frees_to_look_at": f"{T}{PLACE}{READ}\n«|" + f"scf.if %p {{\n{FREE}}}\n" * 9 + "»",
+}  # fmt: skip
+
+
+@each(UNSAFE)
+def test_it_is_not_safe_to_speculate(case):
+    def is_safe(body):
+        facts, probe, place = probed(body)
+        return known_safe_at(probe, place, facts)
+
+    assert_only_the_first(is_safe, case)
+
+
+def length_test(body):
+    facts, probe, _ = probed(body)
+    return runs_at_least(facts.describe(probe).loop.counters[0], 4, facts)
+
+
+def counting(of, sign=""):
+    return f"""%end = arith.index_cast %n : index to {of}
+        %one = arith.constant 1 : {of}
+        scf.for {sign} %i = %one to %end step %one : {of} {{\n}} {PROBE}"""
+
+
+@each({"unsigned": counting("i32", "«|unsigned»"), "wide": counting("«i64|i128»")})
+def test_the_length_of_a_loop_cannot_be_tested(case):
+    assert_only_the_first(length_test, case)
+
+
+def test_a_bound_that_may_be_negative_is_tested_as_well_as_the_length():
+    body = f"%size = memref.dim %a, %c0 : {M}\n{loop(to='«%size|%n»')} {PROBE}"
+    assert_only_the_first(lambda text: len(length_test(text).guards) == 1, body)
+
+
+def oracle_on(body, symbols="", **options):
+    facts, probe, _ = probed(body, symbols, **options)
+    oracle = hoistery.ConstantOracle(facts)
+    return oracle, probe, hoistery.ConstantExpressions(facts, oracle)
+
+
+YIELD = '"acme.yield"() : () -> ()'
+NO_PART = {
+    "opts_out": "%v = arith.addi %x, %x {probe«|, hoistery.skip»} : i32",
+    "a_call": f"%v = «arith.addi %x, %x {PROBE} : i32|func.call @same(%x) {PROBE} : (i32) -> i32»",
+    "a_branch": f"«%v = arith.addi %x, %x {PROBE} : i32|cf.br ^next(%x : i32) {PROBE}\n^next(%v: i32):»",
+    "an_unknown_region": f'"acme.«once|later»"() ({{ {YIELD} }}) {PROBE} : () -> ()',
+    "convergent": f'%v = "acme.«pure|together»"(%x) {PROBE} : (i32) -> i32',
+    "reads_a_resource": f'%v = "acme.«pure|mode»"(%x) {PROBE} : (i32) -> i32',
+    "writes_another_buffer": f'"acme.«read|write»"(%s) {PROBE} : ({S}) -> ()',
+    "keeps_a_buffer": f'"acme.«look|keep»"(%s) {PROBE} : ({S}) -> ()',
+    "a_loop_of_unknown_length": f"{loop(to='«%c4|%n»')} {PROBE}",
+    "gives_a_buffer": f'%v = "acme.pure"(%x) {PROBE} : (i32) -> «i32|{S}»',
+}  # fmt: skip
+SAME = "func.func private @same(%x: i32) -> i32 { return %x : i32 }"
+
+
+@each(NO_PART)
+def test_it_is_no_part_of_a_constant(case):
+    def may_be_part(body):
+        oracle, probe, analysis = oracle_on(body, SAME)
+        return oracle.may_be_part(probe, (), analysis)
+
+    assert_only_the_first(may_be_part, case)
+
+
+def free(operands="", types="", results="i32", region="", name="free", count=1):
+    return f'%v:{count} = "acme.{name}"({operands}) {region} {PROBE} : ({types}) -> ({results})'
+
+
+NO_ROOT = {
+    "an_operand": free("«|%x»", "«|i32»"),
+    "a_region": free(region=f"«|({{ {YIELD} }})»", name="«free|free_region»"),
+    "convergent": free(name="«free|free_together»"),
+    "two_results": free(results="i32«|, i32»", count="«1|2»"),
+    "a_buffer": free(results=f"«i32|{S}»"),
+}
+
+
+@each(NO_ROOT)
+def test_it_is_no_root_of_a_constant(case):
+    def is_root(body):
+        oracle, probe, analysis = oracle_on(body)
+        return oracle.is_root(probe, analysis)
+
+    assert_only_the_first(is_root, case)
+
+
+MAY_TRAP = {
+    "may_hang": f'%v = "acme.«pure|may_hang»"(%x) {PROBE} : (i32) -> i32',
+    "in_bounds_only_under_a_test": f"""%small = arith.cmpi ult, %n, %c8 : index
+        scf.if %small {{\n{load("%s", "«%c1|%n»", of=S, mark=PROBE)}\n}}""",
+}
+
+
+@each(MAY_TRAP)
+def test_it_may_trap_in_an_initializer(case):
+    def cannot_trap(body):
+        oracle, probe, _ = oracle_on(body)
+        return oracle.cannot_trap(probe)
+
+    assert_only_the_first(cannot_trap, case)
+
+
+def test_a_constant_is_not_hoisted_into_a_destination():
+    def may_take(body):
+        oracle, probe, _ = oracle_on(body)
+        return oracle.may_take_hoisted(probe, ops_of(probe)[0].result)
+
+    def ops_of(probe):
+        return [op for op in probe.block.ops if op.name == "tensor.splat"]
+
+    body = f"""%w = tensor.splat %seven : tensor<4xi32>
+        %e = tensor.empty() : tensor<4xi32>
+        %v = bufferization.materialize_in_destination «%w in %e|%e in %w» {PROBE}
+          : (tensor<4xi32>, tensor<4xi32>) -> tensor<4xi32>"""
+    assert_only_the_first(may_take, body)
+
+
+def squared(of):
+    return f"%w = arith.constant dense<3> : {of}\n%v = arith.muli %w, %w {PROBE} : {of}"
+
+
+NO_FORM = {
+    "a_vector": squared("«tensor|vector»<4xi32>"),
+    "a_dynamic_shape": f"""%w = arith.constant dense<3> : tensor<4xi32>
+        %v = "acme.pure"(%w) {PROBE} : (tensor<4xi32>) -> tensor<«4|?»xi32>""",
+    "a_packed_scalar": f'%v = "acme.pure"(%seven) {PROBE} : (i32) -> «tensor<4xi4>|i4»',
+    "elements_of_no_known_size": f'%v = "acme.pure"(%seven) {PROBE} : (i32) -> tensor<4x«i4|!acme.thing»>',
+}
+
+
+@each(NO_FORM)
+def test_no_initializer_can_store_it(case):
+    def form(body):
+        oracle, probe, analysis = oracle_on(body, initializer="util")
+        return oracle.form_for(probe.result, analysis.expressions[probe.result])
+
+    assert_only_the_first(form, case)
