@@ -11,9 +11,11 @@ from hoistery.analysis.memo import evaluate
 from hoistery.domains.footprint import Axis, Footprint, Frame, Layout
 from hoistery.domains.linear import ONE, ZERO, Linear
 from hoistery.ir.mirror import Op, Value
+from hoistery.ir.types import Type
 from hoistery.semantics.structure import (
     Collapsed,
     Expanded,
+    Index,
     Permuted,
     Reinterpreted,
     Size,
@@ -38,11 +40,16 @@ class Stride(NamedTuple):
         return (*self.value.order, 1, self.dim)
 
 
+_Geometry = tuple[tuple[Linear, ...], Layout | None, bool]
+"""Sizes, layout, and whether different indices are different cells."""
+
+
 class Views:
     def __init__(self, facts: Facts) -> None:
         self._facts = facts
         self.memo: dict[Value, Footprint] = {}
         self._globals: dict[Op, Footprint] = {}
+        self._static: dict[Type, _Geometry] = {}
 
     def of(self, value: Value) -> Footprint:
         """All cells of a memref or tensor. The base is a value, or the definition of a global."""
@@ -97,17 +104,24 @@ class Views:
             base, _sizes(value), None, value, source.frame.distinct_cells, enclosure
         ).whole()
 
-    def _root(self, value: Value) -> Footprint:
-        described = self._facts.describe(value.op) if value.op else None
-        sizes = _sizes(value)
-        if described and described.allocation is not None:
-            sizes = tuple(map(self._facts.forms.of, described.allocation))
-        layout = _layout(value, sizes) if value.type.kind == "memref" else None
+    def _geometry(self, value: Value, allocated: Sequence[Index] | None) -> _Geometry:
+        of = value.type
+        if known := self._static.get(of):
+            return known
+        sizes = _sizes(value) if allocated is None else tuple(map(self._facts.forms.of, allocated))
+        layout = _layout(value, sizes) if of.kind == "memref" else None
         constant = layout and all(not form.terms for form in layout.strides)
         # MLIR requires a layout to be injective, but broadcasts by a stride of zero are in use.
         distinct = not layout or not constant or _known_injective(sizes, layout.strides, True)
-        if value.type.kind == "memref" and layout is None:
+        if of.kind == "memref" and layout is None:
             distinct = False  # An affine map may send two indices to one cell.
+        if of.ranked and of.is_static and of.layout == "identity":
+            self._static[of] = sizes, layout, distinct
+        return sizes, layout, distinct
+
+    def _root(self, value: Value) -> Footprint:
+        described = self._facts.describe(value.op) if value.op else None
+        sizes, layout, distinct = self._geometry(value, described.allocation if described else None)
         base: Value | Op = value
         if described and described.global_buffer and value.op:
             definition = self._facts.symbols.resolve(described.global_buffer, value.op)

@@ -94,10 +94,12 @@ class _DeadWrites:
 
 
 def _only_reads_inside(op: Op, facts: Facts) -> bool:
-    inside = facts.effects.inside(op)
-    if inside.stoppers or any(access.modifies for access in inside):
-        return False
-    return not any(map(facts.is_anchored, op.inside()))
+    for inner in op.inside():
+        if facts.describe(inner).may_stop or facts.is_anchored(inner):
+            return False
+        if any(access.modifies for access in facts.effects.own(inner)):
+            return False
+    return True
 
 
 def _written(op: Op, facts: Facts) -> Value | None:
