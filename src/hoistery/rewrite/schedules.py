@@ -123,8 +123,8 @@ def in_lockstep(
 
     If `mixed`, only reductions go in vectors, and the other statements are unrolled.
 
-    What the last width leaves runs as it did. There are no masks: many CPUs lack them, and the others
-    take hundreds of cycles over a masked lane that lies in an unmapped page.
+    What the last width leaves runs as it did. There are no masks: many CPUs lack them, and the
+    others take hundreds of cycles over a masked lane that lies in an unmapped page.
     """
     if not widths:
         return Plan((loop,))
@@ -167,7 +167,7 @@ def is_reduction(statement: Statement, across: Var, along: Var | None) -> bool:
 
 
 def in_squares(node: Node, width: int) -> Node:
-    """Unroll each innermost loop that walks down `width` rows, so that it can load whole squares."""
+    """Unroll each innermost loop that walks down `width` rows, so that it loads whole squares."""
     if isinstance(node, Statement) or node.is_lane:
         return node
     lanes = node.body[0]
