@@ -2,14 +2,23 @@
 
 from __future__ import annotations
 
+import importlib
+import pkgutil
 import random
 from dataclasses import dataclass, replace
 from typing import Any
 
 import hoistery
+import hoistery.passes
 from fuzz.checking import Optimised, Rewrite
 from hoistery.options import Options
 from hoistery.pipeline import PASSES
+
+# Each batch is optimised in a forked process, which would otherwise import these anew.
+for _module in pkgutil.iter_modules(hoistery.passes.__path__, "hoistery.passes."):
+    importlib.import_module(_module.name)
+for _name in ("hoistery.api", "islpy", "ml_dtypes"):
+    importlib.import_module(_name)
 
 # Without a small cache, no generated program would be large enough to be tiled for it.
 TUNINGS: tuple[dict[str, Any], ...] = (
@@ -31,7 +40,7 @@ class Way:
 
     def __call__(self, text: str) -> Optimised:
         options = Options(level=self.level, passes=self.passes or None, **TUNINGS[self.tuning])
-        result = hoistery.optimize(text, options=options)
+        result = hoistery.optimize(text, options=options, remarks=False)
         rewrites = [
             Rewrite(f"{edit.pass_name}/{edit.rule}", edit.position.line) for edit in result.edits
         ]

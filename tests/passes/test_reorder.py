@@ -182,6 +182,11 @@ def test_the_vector_width_is_an_option():
     assert max(op.result.type.shape[0] for op in result.ops("vector.load")) <= 16
 
 
+def test_a_vector_width_that_is_no_power_of_two_is_rounded_down():
+    result = optimise(nest("f", IN_LANES["row_sums"]), PASSES, vector_bits=384)
+    assert {op.result.type.shape for op in result.ops("vector.shuffle")} == {(8,)}
+
+
 def test_a_large_transpose_is_tiled():
     source = """
     func.func @f(%a: memref<4096x4096xf32>, %b: memref<4096x4096xf32>) {

@@ -256,6 +256,8 @@ class _Reader:
 
     def transfer(self, op: Op, transfer: structure.Transfer, conditional: bool) -> None:
         stored = transfer.stored
+        if not (stored or op.result).type.is_number:
+            raise NotANestError(op)
         ref = self.ref(self.facts.views.of_transfer(transfer), op, stores=stored is not None)
         if conditional:
             draft = self.nodes[-1] if self.nodes and isinstance(self.nodes[-1], list) else []

@@ -19,7 +19,6 @@ from hoistery.legality import overlap
 from hoistery.legality.verdict import YES, AtLeastZero, No, Reason, Verdict, Yes
 
 _MAX_PAIRS = 2000
-_LARGE = 1 << 39
 
 
 class Rearrangement(NamedTuple):
@@ -119,10 +118,11 @@ def assumptions(nest: Nest, facts: Facts) -> Verdict:
     """What the tree takes for granted: bases do not overlap, and bounds do not wrap around."""
     accesses = [access for op in nest.ops for access in facts.effects.of(op)]
     verdict = overlap.pairwise_apart(accesses, facts)
+    large = 1 << min(39, facts.options.index_bits - 4)
     for value in _in_arithmetic(nest.nodes):
         known, form = facts.ranges.of(value, nest.ops[0]), Linear.of(value)
-        if known.smin < -_LARGE or known.smax > _LARGE:
-            tests = AtLeastZero(form + _LARGE), AtLeastZero(-form + _LARGE)
+        if known.smin < -large or known.smax > large:
+            tests = AtLeastZero(form + large), AtLeastZero(-form + large)
             verdict &= Yes(tests, No(Reason.NOT_AFFINE, value.op, "a bound may wrap around"))
     return verdict
 

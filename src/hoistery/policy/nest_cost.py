@@ -44,7 +44,7 @@ class _Place(NamedTuple):
 class NestCost:
     def __init__(self, facts: Facts, nodes: Sequence[Node]) -> None:
         """For arrangements of `nodes`."""
-        self._facts, self._vector_bits = facts, facts.options.vector_bits
+        self._facts, self._vector_bits = facts, min(max(facts.options.vector_bits, 64), 2048)
         self._registers = 32 if self._vector_bits >= 512 else 16
         self.typical = Typical.around(nodes)
         self._traffic = Traffic(facts.options)
@@ -63,7 +63,8 @@ class NestCost:
     def lanes(self, nodes: Sequence[Node]) -> int:
         """How many of the widest elements that are stored fill a register."""
         stored = (self._bits(ref.array.element) for ref, stores in refs(nodes) if stores)
-        return max(2, self._vector_bits // max(stored, default=64))
+        lanes = max(2, self._vector_bits // max(stored, default=64))
+        return 1 << (lanes.bit_length() - 1)
 
     def _bits(self, of: Type) -> int:
         return max(16, of.width or self._facts.options.index_bits)
