@@ -30,9 +30,11 @@ from _pytest.runner import runtestprotocol
 SOURCE = Path(__file__).resolve().parent.parent / "src" / "hoistery"
 _REARRANGING = ("rewrite/schedules.py", "rewrite/packing.py", "rewrite/fusion.py")
 _DEFAULT = ("legality/*.py", "passes/*.py", "analysis/nest_reading.py", *_REARRANGING)
-_REFUSES = re.compile(r"\bNo\(|refusal\(|\.missed\(|^return False$|^raise \w*(Nest|Memory)Error")
-_ALSO_FOR_NESTS = re.compile(r"^return (None|\[\]|loop)$")
-_ALSO_IN_LEGALITY = re.compile(r"^return (None|not .*|verdict|doubt)$|= doubt$")
+_REFUSES = re.compile(
+    r"\bNo\(|refusal\(|\.missed\(|^return (False|None)$|^raise \w*(Nest|Memory)Error"
+)
+_ALSO_FOR_NESTS = re.compile(r"^return (\[\]|loop)$")
+_ALSO_IN_LEGALITY = re.compile(r"^return (not .*|verdict|doubt)$|= doubt$")
 _GRANTS = re.compile(r"^return (YES|Promotion\((YES|verdict)\))$")
 _HAZARD = re.compile(r"_?may_(trap|overlap|conflict|alias|stop)")
 _BOOKKEEPING = re.compile(r"\.(apply|record)\(|\.journal\b|isinstance\(\w+, No\)")

@@ -28,6 +28,11 @@ DECLARED = """version = 1
 "acme.read" = { effects = [{ kind = "read", operand = 0 }], speculatable = true, captures = false }
 "acme.write" = { effects = [{ kind = "write", operand = 0 }], speculatable = true, captures = false }
 "acme.write_or_hang" = { effects = [{ kind = "write", operand = 0 }], captures = false }
+"acme.pinned_write" = { effects = [{ kind = "write", operand = 0 }], speculatable = true, captures = false, pinned = true }
+"acme.pinned_alloc" = { allocation = "heap", pinned = true }
+"acme.free_pinned" = { effects = [], speculatable = true, cost = 0, pinned = true }
+"acme.pinned" = { effects = [], speculatable = true, pinned = true }
+"acme.set" = { effects = [{ kind = "read", operand = 0 }, { kind = "init", operand = 1, extent = "full" }], speculatable = true, captures = false }
 
 [ops."acme.write_together"]
 effects = [{ kind = "write", operand = 0 }]

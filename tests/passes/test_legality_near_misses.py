@@ -150,6 +150,7 @@ NO_ROOT = {
     "convergent": free(name="«free|free_together»"),
     "two_results": free(results="i32«|, i32»", count="«1|2»"),
     "a_buffer": free(results=f"«i32|{S}»"),
+    "pinned": free(name="«free|free_pinned»"),
 }
 
 
@@ -213,3 +214,30 @@ def test_no_initializer_can_store_it(case):
         return oracle.form_for(probe.result, analysis.expressions[probe.result])
 
     assert_only_the_first(form, case)
+
+
+def mapped(body, of="i32", source="i32"):
+    return f"""%w = arith.constant dense<3> : tensor<64x{source}>
+        %e = tensor.empty() : tensor<64x{of}>
+        %v = linalg.map ins(%w : tensor<64x{source}>) outs(%e : tensor<64x{of}>) {PROBE} (%in: {source}, %out: {of}) {{
+          {body}
+          linalg.yield %r : {of}
+        }}"""
+
+
+CHEAP = {
+    "a_widening": mapped("%r = arith.sitofp %in : i32 to «f32|f64»", "«f32|f64»"),
+    "a_sequence": mapped(
+        "%i = linalg.index 0 : index\n%k = arith.index_cast %i : index to i32\n%bits = arith.bitcast %k : i32 to f32\n%r = «math.sqrt|arith.negf» %bits : f32",
+        "f32",
+    ),
+}
+
+
+@each(CHEAP)
+def test_a_constant_is_cheaper_to_make_than_to_load(case):
+    def is_leaf(body):
+        oracle, probe, analysis = oracle_on(body)
+        return oracle.why_no_leaf(analysis.expressions[probe.result]) is None
+
+    assert_only_the_first(is_leaf, case)

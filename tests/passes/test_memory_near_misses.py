@@ -67,6 +67,9 @@ IN_PLACE = {
     "far_from_its_copy": T + fill("%t") + "«|" + '"acme.look"() : () -> ()\n' * 520 + "»" + OUT,
     "in_an_unknown_region": f'"acme.«once|later»"() ({{\n{T}{fill("%t")}{OUT} "acme.yield"() : () -> ()\n}}) : () -> ()',
     "on_an_accelerator": f"«scf.execute_region|{LAUNCH}» {{\n scf.if %p {{\n{T}{fill('%t')}{OUT}}}\n«scf.yield|gpu.terminator»\n}}",
+    "the_first_writer_is_no_linalg_op": f'{T}«{generic(["%a"], ["%t"], YIELD)}|"acme.set"(%a, %t) : (!A, !A) -> ()»\n{OUT}',
+    "target_is_allocated_later_and_pinned": f'{T}{fill("%t")}%u = «memref.alloc() :|"acme.pinned_alloc"() : () ->» !A\n{copy("%t", "%u")}store %y, %u[%c0]',
+    "target_is_allocated_later_and_opts_out": f'{T}{fill("%t")}%u = memref.alloc() «|{SKIP}» : !A\n{copy("%t", "%u")}store %y, %u[%c0]',
 }  # fmt: skip
 
 
@@ -83,7 +86,7 @@ def test_a_temporary_that_is_used_before_it_is_copied_into_is_not_its_source():
 BESIDE_A_GUARD = {
     "opts_out": f"memref.store %x, %m[%c0, %c0] {SKIP} : !M",
     "stack": "%s = memref.alloca() : !A",
-    "convergent": '"acme.together"() : () -> ()',
+    "convergent": '%0 = "acme.together"() : () -> f32',
     "may_stop": 'cf.assert %p, "stop"',
 }
 
@@ -109,6 +112,7 @@ OVERWRITTEN = {
     "its_body_writes": generic(["%b"], ["%t"], f"«|memref.store %e0, %m[%c0, %c0] : !M»\n{YIELD}"),
     "its_body_may_stop": generic(["%b"], ["%t"], f'«|"acme.may_hang"() : () -> ()»\n{YIELD}'),
     "its_body_is_convergent": generic(["%b"], ["%t"], f'"acme.«pure|together»"() : () -> ()\n{YIELD}'),
+    "pinned": '"acme.«write|pinned_write»"(%t) : (!A) -> ()',
 }  # fmt: skip
 
 
@@ -158,6 +162,8 @@ BORDERS = {
     "a_dynamic_size": "%rows = arith.constant 66 : index\n" + padded("memref<«66|?»x66xf32>", sizes="«|%rows»"),
     "a_dynamic_place": "%k = affine.apply affine_map<()[n] -> (n mod 2)>()[%n]\n" + padded(inner="memref<64x64xf32, strided<[66, 1], offset: «67|?»>>", at="«1|%k», 1"),
     "a_small_interior": padded(inner="memref<«64x64|2x2»xf32, strided<[66, 1], offset: 67>>", size="«64, 64|2, 2»"),
+    "another_buffer_is_read_first": padded(between="«|%0 = load %a[%n]\n store %0, %b[%n]»").replace("memref.alloc() :", '"acme.pure"() : () ->'),
+    "complex_cells": "%z = complex.create %x, %y : complex<f32>\n" + padded().replace("xf32", "x«f32|complex<f32>»").replace("%x : f32", "«%x : f32|%z : complex<f32>»").replace("%y : f32", "«%y : f32|%z : complex<f32>»"),
 }  # fmt: skip
 
 
@@ -179,6 +185,7 @@ TABLES = {
     "a_nan_with_a_payload": table("dense<«1.0|0x7FA00001»>"),
     "wider_than_a_double": table("dense<0.1>", "2x«f64|f128»"),
     "packed_lanes": table("dense<1>", "8x«i8|i4»", "vector.load %g[%c0] : memref<{}>, vector<4x«i8|i4»>"),
+    "a_wide_integer": table("dense<5>", "2x«i64|i128»"),
 }  # fmt: skip
 
 
@@ -199,6 +206,8 @@ FROM_THE_SOURCE = {
     "the_copy_may_change": IN + "«|store %x, %t[%n]»\n %r = load %t[%c1]",
     "in_a_branch": IN + "«|scf.if %p {»\n %0 = load %t[%c1]\n«|}»",
     "the_copy_escapes": IN + '%r = load %t[%c1]\n "acme.«look|keep»"(%t) : (!A) -> ()',
+    "through_another_shape": IN
+    + "%v = memref.reinterpret_cast %t to offset: [0], sizes: [4, 4], strides: [4, 1] : !A to !M\n %r = load «%t[%c1]|%v[%n, %c1]»",
 }
 
 
@@ -217,7 +226,7 @@ def recurrence(body, before=""):
 
 BITS = "memref<64x«i8|i4»>"
 RECURRENCES = {
-    "the_row_varies": recurrence("""%row = "acme.«pure|mode»"() : () -> index
+    "the_row_varies": recurrence("""%row = arith.xori %i, %n : index
         %0 = load %m[«%n|%row», %i]
         store %0, %m[«%n|%row», %next]"""),
     "another_type": recurrence("""%0 = «memref.load %a[%i] : !A|vector.load %a[%i] : !A, vector<f32>»
@@ -242,6 +251,7 @@ def test_a_stored_value_is_not_carried_to_the_next_iteration(case):
 
 
 STORE, LOAD = "store %x, %u[%c0]\n", "%r = load %u[%c0]\n"
+PART = "memref<«16|8»xf32, strided<[1]>>"
 IN_MEMORY = {
     "in_an_unknown_region": f'"acme.«once|later»"() ({{\n{U}{STORE}%0 = load %u[%c0]\n "acme.yield"() : () -> ()\n}}) : () -> ()',
     "a_store_opts_out": f"{U}memref.store %x, %u[%c0] «|{SKIP}» : !A\n{LOAD}",
@@ -251,9 +261,54 @@ IN_MEMORY = {
     "too_many_results": f"""{U}%many:«2|64» = scf.execute_region -> («f32, f32|{", ".join(["f32"] * 64)}») {{
         {STORE}scf.yield «%x, %x : f32, f32|{", ".join(["%x"] * 64)} : {", ".join(["f32"] * 64)}»
         }}\n{LOAD}""",
+    "copied": f"{U}{STORE}{LOAD}«|{copy('%u', '%a')}»",
+    "read_by_a_declared_op": f'{U}{STORE}{LOAD}«|%0 = "acme.read"(%u) : (!A) -> f32»',
+    "partly_filled": f"{U}%s = memref.subview %u[0] [«16|8»] [1] : !A to {PART}\n{fill('%s', PART)}{LOAD}",
+    "through_an_opaque_view": f'{U}%v = "acme.within"(%u) : (!A) -> !A\nstore %x, «%u|%v»[%c0]\n%r = load «%u|%v»[%c0]',
+    "masked": f"{U}vector.transfer_write %lanes, %u[%c0]«|, %mask» {{in_bounds = [true]}} : !V, !A",
+    "one_dynamic_subscript": f"{U}store %x, %u[«%c0|%n»]\n%r = load %u[«%c0|%n»]",
+    "a_dynamic_offset": f"""{U}%v = memref.reinterpret_cast %u to offset: [«%c1|%n»], sizes: [8], strides: [1] : !A to {SHIFTED}
+        memref.store %x, %v[%c0] : {SHIFTED}""",
+    "cells_repeat": f"""{U}%v = memref.reinterpret_cast %u to offset: [0], sizes: [4, 4], strides: [«4|0», 1] : !A to {REPEATING}
+        %0 = vector.transfer_read %v[%c0, %c0], %x {{in_bounds = [true, true]}} : {REPEATING}, vector<2x2xf32>""",
+    "cells_hold_buffers": "%u = memref.alloca() : memref<2x«f32|!A»>\n%0 = memref.load %u[%c0] : memref<2x«f32|!A»>",
+    "too_many_parts": "%u = memref.alloca() : memref<40xf32>\n" + "«|".join("".join(f"affine.store %x, %u[{k}] : memref<40xf32>\n" for k in part) for part in (range(32), [32])) + "»",
 }  # fmt: skip
 
 
 @each(IN_MEMORY)
 def test_a_small_buffer_stays_in_memory(case):
     check(case, "values", "scalarize")
+
+
+def test_a_copy_of_a_fill_of_complex_numbers_stays_a_copy():
+    of = "memref<4x«f32|complex<f32>»>"
+    body = f"""%z = complex.create %x, %y : complex<f32>
+        %t = memref.alloc() : {of}
+        %u = memref.alloc() : {of}
+        linalg.fill ins(«%x : f32|%z : complex<f32>») outs(%t : {of})
+        {copy("%t", "%u", of)}"""
+    check(body, "fill", "forward")
+
+
+def test_a_buffer_is_tried_against_only_a_few_of_its_copies():
+    body = T + f"store %x, %t[%n]\n{OUT}store %y, %a[%n]\n" * 6
+    assert "over-budget" in optimise(function("f", body), "copies").reasons()
+
+
+EXTRACT = "%r = tensor.extract %0[%n] : !T"
+EXTRACTS = {
+    "the_insert_opts_out": f"{E}%0 = tensor.insert %x into %e[%n] «|{SKIP}» : !T\n{EXTRACT}",
+    "another_op_made_it": f"{E}%0 = «tensor.insert %x into %e[%n]|math.absf %e» : !T\n{EXTRACT}",
+    "in_an_unknown_region": f"""{FIRST}"acme.«once|later»"() ({{
+        %1 = tensor.extract %0[%n] : !T
+        "acme.yield"(%1) : (f32) -> ()
+      }}) : () -> f32""",
+}
+
+
+@each(EXTRACTS)
+def test_an_extract_stays(case):
+    assert_only_the_first(
+        lambda body: optimise(function("f", body), "forward", DECLARED).rules, case
+    )

@@ -76,6 +76,7 @@ NO_NEST = {
     "carries_a_buffer": loop(f"scf.yield %s : «f32|{X}»", f"%r = scf.for %i = %c0 to %n step %c1 iter_args(%s = «%f|%x») -> «f32|{X}»"),
     "scratch_escapes": loop(f'%t = memref.alloc() : memref<4xf32>\n«|%k = memref.extract_aligned_pointer_as_index %t : memref<4xf32> -> index»\n{STORE}'),
     "scratch_of_vectors": loop(f"%t = memref.alloca() : memref<4x«f32|vector<2xf32>»>\n{STORE}"),
+    "scratch_is_kept": loop(f'%t = memref.alloc() : memref<4xf32>\n«|%k = "acme.keep"(%t) : (memref<4xf32>) -> f32»\n{STORE}'),
     "scratch_in_another_space": loop(f"%t = memref.alloca() : {SCRATCH}\n{STORE}"),
     "scratch_of_varying_size": loop(f"%t = memref.alloc(«%n|%i») : {X}\n{STORE}"),
     "cells_repeat": f'%v = "acme.pure"() : () -> {STRIDED}\n' + loop(f"memref.store %f, %v[%i, %i] : {STRIDED}"),
@@ -84,6 +85,10 @@ NO_NEST = {
         + loop(f'«|%v = "acme.within"(%x) : ({X}) -> {X}»\nmemref.store %f, %v[%i] : {X}'),
     "too_deep": "«|" + "".join(f"scf.for %j{k} = %c0 to %n step %c1 {{\n" for k in range(9)) + f"»{loop(STORE)}«|{'}' * 9}»",
     "too_long": loop(f"{STORE}«|{STORE * 600}»"),
+    "pinned": loop(f'%v = "acme.«pure|pinned»"(%f) : (f32) -> f32\n{STORE}'),
+    "the_size_of_a_view_made_inside": loop(f"""%v = "acme.within"(%x) : ({X}) -> {X}
+        %k = memref.dim «%x|%v», %c0 : {X}
+        memref.store %f, %x[%k] : {X}"""),
 }  # fmt: skip
 
 
@@ -206,6 +211,7 @@ NO_LOCKSTEP = {
     "a_deeper_bound_varies": loops("A[j, k] = 1", "n", "i", "«n|i»"),
     "a_bound_shrinks": loops("A[i, j] = 1", "n", "«n + i|n - i»"),
     "two_starts_vary": TWO.format("i, n", "«n|i, n»"),
+    "a_start_shrinks": loops("A[i, j] = 1", "n", "«i|n - i», n"),
 }
 
 
@@ -277,6 +283,7 @@ NOT_JOINED = {
     "another_start": pair("0 to %n", "«0|1» to %n"),
     "two_ends": pair("0 to %n", "0 to min affine_map<()[d] -> (d«|, 9»)>()[%d]"),
     "ends_that_differ": pair("0 to 8", "0 to «8|9»"),
+    "two_ends_first": pair("0 to min affine_map<()[d] -> (d«|, 9»)>()[%d]", "0 to %n"),
 }
 
 
@@ -289,6 +296,7 @@ NOT_SHRUNK = {
     "read_first": loops("«T[i, j] = 1|»; A[i, j] = T[i, j]; T[i, j] = 2", "n", "n"),
     "a_row": loops("T[i, j] = 1; A[i, j] = T[i, «j|0»]", "n", "n"),
     "another_row": loops("T[i, j] = 1; A[i, j] = T[«i|0», j]", "n", "n"),
+    "one_cell_for_all": loops("t[«i|0»] = 1; A[i, i] = t[«i|0»]", "n"),
 }
 
 
@@ -354,7 +362,7 @@ NOT_SPLIT = {
     "a_wide_counter": narrow("«i32|i128»"),
     "a_counter_of_another_width": narrow("«i32|i48»"),
     "a_parallel_reduction": clipped("«|%sum = »scf.parallel (%j, %i) = (%c0, %c0) to (%n, %n) step (%c1, %c1) «|init (%f) -> f32»", after=f"«|{REDUCE}»"),
-    "a_long_body": clipped(inside="«|" + STORE * 1000 + "»"),
+    "a_long_body": clipped(after="«|" + STORE * 1000 + "»"),
     "on_an_accelerator": clipped(before=f"«scf.execute_region|{LAUNCH}» {{\n").replace("return", "«scf.yield|gpu.terminator»\n}\nreturn"),
     "the_limit_varies": clipped(inside="%e = arith.xori %i, %d : index", test="%i, «%d|%e» : index"),
     "the_limit_is_carried": clipped("%last = scf.for %i = %c0 to %n step %c1 iter_args(%e = %d) -> index", test="%i, «%d|%e» : index", after="scf.yield %n : index"),
@@ -415,3 +423,57 @@ def contraction(of):
 @each({"complex": "tensor<64x64x«f32|complex<f32>»>", "encoded": 'tensor<64x64xf32«|, "packed"»>'})
 def test_a_contraction_stays_on_tensors(case):
     assert_only_the_first(makes("to-buffers", "to-buffers"), contraction(case))
+
+
+def rows(header="scf.for %i = %c0 to %n step %c1", of="index", extra="", before=""):
+    return function(before + loop(f"""%q = arith.divsi %i, %by : {of}
+        %r = arith.remsi %i, %by : {of}
+        %k = arith.index_cast %q : {of} to {"i64" if of == "index" else "index"}
+        memref.store %f, %x[{"%q" if of == "index" else "%k"}] : {X}\n{extra}""", header))  # fmt: skip
+
+
+BY = "%by = arith.maxsi %d, %c1 : index\n"
+WIDE = "«i64|i128»"
+NOT_CUT = {
+    "a_long_body": rows(before=BY, extra=f"«|{STORE * 1000}»"),
+    "a_wide_counter": rows(f"scf.for %i = %lo to %hi step %one : {WIDE}", WIDE, before="".join(
+        f"%{name} = arith.constant {number} : {WIDE}\n" for name, number in {"lo": 0, "hi": 960, "one": 1, "by": 24}.items())),
+    "on_an_accelerator": rows(before=f"{BY}«scf.execute_region|{LAUNCH}» {{\n").replace("return", "«scf.yield|gpu.terminator»\n}\nreturn"),
+    "a_divisor_of_one": rows("affine.for %i = 0 to 960", before="%by = arith.constant «24|1» : index\n"),
+}  # fmt: skip
+
+
+@each(NOT_CUT)
+def test_a_loop_is_not_cut_into_rows(case):
+    assert_only_the_first(makes("rows", "delinearize"), case)
+
+
+def test_an_unsigned_division_is_not_made_unsigned_again():
+    source = function("%k = arith.andi %n, %c2 : index\n%q = arith.«divsi|divui» %k, %c2 : index")
+    assert_only_the_first(makes("unsigned", "ranges"), source)
+
+
+def test_arithmetic_on_tensors_is_left_to_others():
+    of = "«vector|tensor»<4xi32>"
+    body = f'%t = "acme.pure"() : () -> {of}\n%z = arith.constant dense<0> : {of}\n%r = arith.andi %t, %z : {of}'
+    assert_only_the_first(makes("constant", "ranges"), function(body))
+
+
+def test_a_nest_is_unswitched_only_a_few_times():
+    tests = "".join(
+        f"%k{k} = arith.constant {k} : index\n%p{k} = arith.cmpi eq, %d, %k{k} : index\n"
+        for k in range(4)
+    )
+    branches = "".join(f"scf.if %p{k} {{\n{STORE}}}\n" for k in range(4))
+    result = optimise(function(tests + loop(branches)), "unswitch")
+    assert (result.rules, result.reasons()) == (["invariant"] * 3, ["over-budget"])
+
+
+def test_a_loop_that_never_runs_sets_up_no_division():
+    inner = loop(
+        f"%q = arith.divui %j, %d : index\nmemref.store %f, %x[%q] : {X}",
+        "scf.for %j = %c0 to %n step %c1",
+    )
+    assert_only_the_first(
+        makes("multiply", "divide"), function(loop(inner, "affine.for %i = 0 to «2|0»"))
+    )
