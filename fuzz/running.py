@@ -41,10 +41,10 @@ def differences(original: str, other: str, recipe: Recipe) -> dict[str, str]:
 def due_to_bufferization(
     original: str, other: str, recipe: Recipe, wrong: dict[str, str]
 ) -> list[str]:
-    """Those of the `wrong` functions that agree once every write to a tensor goes to a copy.
+    """The `wrong` functions whose original changes, to agree, once writes to tensors go to copies.
 
     MLIR 22 can bufferize a loop's write to a tensor from outside the loop in place, and so let one
-    iteration see what another wrote. Either program may be hit.
+    iteration see what another wrote. If only the output is hit, that is no excuse.
     """
     if not wrong or not outline(original).has_tensors:
         return []
@@ -53,7 +53,9 @@ def due_to_bufferization(
     still = differences(inputs + before, after, recipe)
     # The copies are never freed, so this run can neither show a leak nor excuse one.
     agree = (name for name in wrong if still.get(name, _LEAKS).startswith(_LEAKS))
-    return [name for name in agree if not wrong[name].startswith(_LEAKS)]
+    changed = differences(inputs + before, original, recipe)
+    hit = (name for name in agree if not changed.get(name, _LEAKS).startswith(_LEAKS))
+    return [name for name in hit if not wrong[name].startswith(_LEAKS)]
 
 
 @functools.lru_cache(maxsize=1)
