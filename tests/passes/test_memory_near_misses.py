@@ -106,6 +106,7 @@ def test_the_guard_of_a_copy_takes_in_no_more_than_it_may(case):
 
 
 OVERWRITTEN = {
+    "its_body_is_pinned": generic(["%b"], ["%t"], '%s = "acme.«pure|pinned»"(%e0) : (f32) -> f32\nlinalg.yield %s : f32'),
     "may_hang": '"acme.«write|write_or_hang»"(%t) : (!A) -> ()',
     "convergent": '"acme.«write|write_together»"(%t) : (!A) -> ()',
     "its_result_is_used": '%v = "acme.write"(%t) : (!A) -> f32\n store «%x|%v», %b[%n]',
@@ -197,6 +198,10 @@ def test_a_load_of_a_global_is_no_constant(case):
 
 IN = T + copy("%a", "%t")
 FROM_THE_SOURCE = {
+    "a_row_that_was_not_copied": f"""%t = memref.alloc() : !M
+        %row = memref.subview %t[0, 0] [1, 4] [1, 1] : !M to memref<4xf32, strided<[1]>>
+        %from = memref.subview %a[0] [4] [1] : !A to memref<4xf32, strided<[1]>>
+        {copy("%from", "%row", "memref<4xf32, strided<[1]>>")}%r = load %t[«%c0|%n», %c1]""",
     "a_vector": IN + "%0 = «memref.load %t[%c1] : !A|vector.load %t[%c1] : !A, !V»",
     "a_vector_of_no_rank": IN
     + "%0 = «memref.load %t[%c1] : !A|vector.load %t[%c1] : !A, vector<f32>»",
@@ -253,6 +258,8 @@ def test_a_stored_value_is_not_carried_to_the_next_iteration(case):
 STORE, LOAD = "store %x, %u[%c0]\n", "%r = load %u[%c0]\n"
 PART = "memref<«16|8»xf32, strided<[1]>>"
 IN_MEMORY = {
+    "cells_hold_vectors": "%u = memref.alloca() : memref<2x!V>\n%v = vector.type_cast %u : memref<2x!V> to memref<vector<2x4xf32>>\n«%0 = memref.load %u[%c0] : memref<2x!V>|%0 = memref.load %v[] : memref<vector<2x4xf32>>»",
+    "a_layout_that_is_not_strided": "%u = memref.alloca() : memref<4xf32«|, affine_map<(i) -> (i mod 2)>»>\n%r = memref.load %u[%c0] : memref<4xf32«|, affine_map<(i) -> (i mod 2)>»>",
     "in_an_unknown_region": f'"acme.«once|later»"() ({{\n{U}{STORE}%0 = load %u[%c0]\n "acme.yield"() : () -> ()\n}}) : () -> ()',
     "a_store_opts_out": f"{U}memref.store %x, %u[%c0] «|{SKIP}» : !A\n{LOAD}",
     "a_branch_opts_out": f"{U}{STORE}cf.br ^next «|{SKIP}»\n^next:\n{LOAD}",
@@ -298,8 +305,10 @@ def test_a_buffer_is_tried_against_only_a_few_of_its_copies():
 
 EXTRACT = "%r = tensor.extract %0[%n] : !T"
 EXTRACTS = {
+    "a_block_argument": f"{FIRST}cf.br ^next(%0 : !T)\n^next(%given: !T):\n%r = tensor.extract «%0|%given»[%n] : !T",
+    "a_slice_made_it": f"{FIRST}%1 = tensor.extract_slice %e[0] [16] [1] : !T to !T\n%r = tensor.extract «%0|%1»[%n] : !T",
+    "made_by_an_op_that_moves_nothing": f"{FIRST}%1 = math.absf %0 : !T\n%r = tensor.extract «%0|%1»[%n] : !T",
     "the_insert_opts_out": f"{E}%0 = tensor.insert %x into %e[%n] «|{SKIP}» : !T\n{EXTRACT}",
-    "another_op_made_it": f"{E}%0 = «tensor.insert %x into %e[%n]|math.absf %e» : !T\n{EXTRACT}",
     "in_an_unknown_region": f"""{FIRST}"acme.«once|later»"() ({{
         %1 = tensor.extract %0[%n] : !T
         "acme.yield"(%1) : (f32) -> ()
@@ -312,3 +321,20 @@ def test_an_extract_stays(case):
     assert_only_the_first(
         lambda body: optimise(function("f", body), "forward", DECLARED).rules, case
     )
+
+
+def test_a_masked_load_in_another_order_is_not_forwarded():
+    body = f"""{fill("%m", "!M")}%square = vector.create_mask %n, %c1 : vector<4x4xi1>
+        %0 = vector.transfer_read %m[%c0, %c0], %y, %square
+          {{in_bounds = [true, true], permutation_map = affine_map<(i, j) -> («i, j|j, i»)>}}
+          : !M, vector<4x4xf32>"""
+    check(body, "fill", "forward")
+
+
+def test_a_masked_load_of_a_constant_in_another_order_stays():
+    body = """%g = memref.get_global @g : !M
+        %square = vector.create_mask %n, %c1 : vector<4x4xi1>
+        %0 = vector.transfer_read %g[%c0, %c0], %y, %square
+          {in_bounds = [true, true], permutation_map = affine_map<(i, j) -> («i, j|j, i»)>}
+          : !M, vector<4x4xf32>"""
+    check(body, "constant", "forward", table("dense<1.0>", "4x4xf32")[0])

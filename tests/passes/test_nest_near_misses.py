@@ -54,6 +54,8 @@ LOAD = f"%w = memref.load %x[%i] : {X}\n"
 SCRATCH = "memref<4xf32«|, 1»>"
 STRIDED = "memref<4x4xf32, strided<[«4|0», 1]>>"
 NO_NEST = {
+    "a_store_of_buffers": f"%t = memref.alloc(%n) : memref<?x«f32|{X}»>\n" + loop(f"memref.store «%f|%x», %t[%i] : memref<?x«f32|{X}»>"),
+    "scratch_on_a_device": loop(f"%t = memref.alloca() : memref<4xf32«|, #gpu.address_space<private>»>\n{STORE}"),
     "opts_out": loop(f"memref.store %f, %x[%i] «|{SKIP}» : {X}"),
     "may_hang": loop(f'%v = "acme.«pure|may_hang»"(%f) : (f32) -> f32\n{STORE}'),
     "convergent": loop(f'%v = "acme.«pure|together»"(%f) : (f32) -> f32\n{STORE}'),
@@ -477,3 +479,76 @@ def test_a_loop_that_never_runs_sets_up_no_division():
     assert_only_the_first(
         makes("multiply", "divide"), function(loop(inner, "affine.for %i = 0 to «2|0»"))
     )
+
+
+def on_a_gpu(source):
+    """In a function, or else in a kernel."""
+    kernel = source.replace("func.func", "«func|gpu».func").replace("return", "«func|gpu».return")
+    return f"«|gpu.module @m {{»\n{kernel}\n«|}}»"
+
+
+FOR_A_CPU = {
+    "fuse": ("fuse", "simplify,fuse", CHAIN),
+    "unswitch": ("invariant", "unswitch", function(loop(f"scf.if %p {{\n{STORE}}}"))),
+    "delinearize": ("rows", "delinearize", divided()),
+}
+
+
+@each(FOR_A_CPU)
+def test_a_kernel_keeps_its_loops(case):
+    rule, passes, source = case
+    assert_only_the_first(makes(rule, passes), on_a_gpu(source))
+
+
+def test_a_nest_that_does_nothing_is_not_fused():
+    code = loops("T[i, j] = A[i, j]", "n", "n") + loops("«B[i, j]|s» = T[i, j]", "n", "n")
+    assert_only_the_first(lambda text: makes("fuse", "simplify,fuse")(nest("f", text)), code)
+
+
+@pytest.mark.parametrize("trips", [("«n|1»", "n"), ("n", "«n|1»")])
+def test_a_loop_of_one_iteration_is_not_fused(trips):
+    code = loops("t[i] = x[i]", trips[0]) + loops("y[i] = t[i]", trips[1])
+    assert_only_the_first(lambda text: makes("fuse", "simplify,fuse")(nest("f", text)), code)
+
+
+def test_a_division_with_a_huge_offset_is_not_cut_into_rows():
+    body = f"""%e = arith.addi %i, %far : index
+        %q = arith.divsi %e, %by : index
+        memref.store %f, %x[%q] : {X}"""
+    source = function(f"{BY}%far = arith.constant «3|{(1 << 62) + 9}» : index\n{loop(body)}")
+    assert_only_the_first(makes("rows", "delinearize"), source)
+
+
+def test_a_long_computation_is_kept_and_not_repeated():
+    def is_repeated(body):
+        return all(ref.array.frame for ref, _ in refs(read(function(body))[1].nodes))
+
+    chain = "".join(f"%w{k + 1} = arith.negf %w{k} : f32\n" for k in range(20))
+    inner = loop(f"memref.store «%w2|%w20», %m[%i, %j] : {M}", "scf.for %j = %c0 to %n step %c1")
+    assert_only_the_first(is_repeated, loop(f"{LOAD}%w0 = arith.negf %w : f32\n{chain}{inner}"))
+
+
+def test_a_variable_that_escapes_is_not_private_to_an_iteration():
+    def is_local(body):
+        return all(
+            ref.subscripts or not ref.array.frame for ref, _ in refs(read(function(body))[1].nodes)
+        )
+
+    cell = '%s = «memref.alloca() :|"acme.pure"() : () ->» memref<f32>\n'
+    assert_only_the_first(is_local, cell + loop(f"memref.store %f, %s[] : memref<f32>\n{STORE}"))
+
+
+CALLEE = f"""func.func private @g(%x: {X}, %n: index, %f: f32) {{
+  %c0 = arith.constant 0 : index
+  %c1 = arith.constant 1 : index
+  {loop(STORE)}
+  func.return
+}}"""
+CALLER = function(loop(f"func.call @g(%x, %n, %f) : ({X}, index, f32) -> ()"))
+LAUNCHED = CALLER.replace("scf.for", f"«scf.execute_region|{LAUNCH}» {{\nscf.for").replace(
+    "return", "«scf.yield|gpu.terminator»\n}\nreturn"
+)
+
+
+def test_a_call_on_an_accelerator_is_not_inlined():
+    assert_only_the_first(makes("inline", "inline"), CALLEE + LAUNCHED)
