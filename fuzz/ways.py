@@ -25,7 +25,7 @@ TUNINGS: tuple[dict[str, Any], ...] = (
     {},
     {"vector_bits": 128, "cache_bytes": 2048},
     {"fold_constants": False, "min_constant_work": 0},
-    {"vector_bits": 256, "cache_bytes": 8192},
+    {"vector_bits": 512, "cache_bytes": 8192},
     {"guards": False},
 )
 

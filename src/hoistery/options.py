@@ -44,5 +44,5 @@ class Options:
     )
     constant_policy: Any = None
     """A subclass of `ConstantPolicy`, to decide instead of `CostPolicy`."""
-    vector_bits: int = _option(512, "The width of the vector registers to tile for.")
+    vector_bits: int = _option(256, "The width of the vector registers to tile for.")
     cache_bytes: int = _option(1 << 20, "The size of the cache to tile for.")

@@ -338,3 +338,17 @@ def test_a_masked_load_of_a_constant_in_another_order_stays():
           {in_bounds = [true, true], permutation_map = affine_map<(i, j) -> («i, j|j, i»)>}
           : !M, vector<4x4xf32>"""
     check(body, "constant", "forward", table("dense<1.0>", "4x4xf32")[0])
+
+
+def test_an_unread_write_stays_if_an_op_in_its_body_opts_out():
+    source = """
+    func.func @f(%a: memref<4xf32>) {
+      %t = memref.alloc() : memref<4xf32>
+      linalg.map ins(%a : memref<4xf32>) outs(%t : memref<4xf32>) (%x: f32, %old: f32) {
+        %y = arith.addf %x, %x {hoistery.skip} : f32
+        linalg.yield %y : f32
+      }
+      return
+    }"""
+    assert optimise(source, "dse").ops("linalg.map")
+    assert not optimise(source.replace("{hoistery.skip}", ""), "dse").ops("linalg.map")

@@ -247,5 +247,5 @@ def test_a_function_that_is_all_tensors_keeps_its_linalg_ops():
 def test_all_compute_the_same_bits():
     codes = {**IN_LANES, "skewed": SKEWED, "one_sum": ONE_SUM, "carried": CARRIED_VARIABLE}
     assert_all_same(
-        [nest(name, code, (1, 5, 37, 70)) for name, code in codes.items()], vector_bits=256
+        [nest(name, code, (1, 5, 37, 70)) for name, code in codes.items()], vector_bits=512
     )

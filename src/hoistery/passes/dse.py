@@ -95,7 +95,7 @@ class _DeadWrites:
 
 def _only_reads_inside(op: Op, facts: Facts) -> bool:
     for inner in op.inside():
-        if facts.describe(inner).may_stop or facts.is_anchored(inner):
+        if inner.skipped or facts.describe(inner).may_stop or facts.is_anchored(inner):
             return False
         if any(access.modifies for access in facts.effects.own(inner)):
             return False
