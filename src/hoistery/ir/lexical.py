@@ -14,6 +14,7 @@ OPAQUE = STRING + b"|" + COMMENT
 """Text in which brackets and keywords mean nothing."""
 
 _BRACKET = re.compile(OPAQUE + rb"|->|[<>]=|[(\[{<>}\]),]")
+_SHORTEST_BLOB = 4096
 
 
 def is_bytecode(source: bytes) -> bool:
@@ -39,3 +40,15 @@ def item_bounds(source: bytes, opening: int) -> list[int]:
         if depth == 0:
             break
     return bounds
+
+
+def without_blobs(source: bytes) -> bytes:
+    """The text with long hex strings emptied, which a pattern would take seconds to cross."""
+    view, pieces, done, start = memoryview(source), [], 0, 0
+    while (start := source.find(b'"0x', start) + 1) and (end := source.find(b'"', start)) > 0:
+        is_long = end - start > _SHORTEST_BLOB
+        if is_long and source.find(b"\n", start, end) == source.find(b"\\", start, end) == -1:
+            pieces.append(view[done:start])
+            done = end
+        start = end
+    return b"".join([*pieces, view[done:]]) if pieces else source

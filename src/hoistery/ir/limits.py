@@ -10,7 +10,7 @@ from array import array
 from collections.abc import Iterator
 
 from hoistery.errors import InputError, Position
-from hoistery.ir.lexical import OPAQUE, position_at
+from hoistery.ir.lexical import OPAQUE, position_at, without_blobs
 
 MAX_BYTES = 2**31
 MAX_NESTING = 1000
@@ -34,7 +34,7 @@ def check_size(size: int, name: str) -> None:
 
 
 def check_text(source: bytes, name: str) -> None:
-    code = _without_arrows(_INERT.sub(b"", source))
+    code = _without_arrows(_INERT.sub(b"", without_blobs(source)))
     for offset, message in itertools.chain(_nests(code), _aliases(code), _expressions(code)):
         raise InputError(position_at(source, _offset_in(source, offset), name), message)
 

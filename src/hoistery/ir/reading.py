@@ -12,7 +12,7 @@ from hoistery.errors import InputError, Position
 from hoistery.ir import limits, positions, strangers
 from hoistery.ir.bindings import ir
 from hoistery.ir.document import Document
-from hoistery.ir.lexical import is_bytecode, position_at
+from hoistery.ir.lexical import is_bytecode, position_at, without_blobs
 from hoistery.ir.via import Tool
 
 _SPLIT_MARKER = re.compile(rb"^[ \t]*// -----(?!-)", re.MULTILINE)
@@ -97,7 +97,9 @@ class _Parser:
             raise InputError(Position(self.name), message) from None
 
     def _strangers(self, source: bytes, context: ir.Context) -> list[strangers.Stranger]:
-        found = []
+        found: list[strangers.Stranger] = []
+        if not any(strangers.find(without_blobs(source), context)):
+            return found
         for stranger in strangers.find(source, context):
             if not stranger.foreign:
                 found.append(stranger)
