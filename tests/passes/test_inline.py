@@ -48,3 +48,14 @@ def test_a_nest_called_in_a_loop_is_inlined():
 )
 def test_a_call_stays(old, new):
     assert not optimise(SOURCE.replace(old, new), "inline").edits
+
+
+def test_an_access_whose_symbol_becomes_an_induction_variable_is_lowered():
+    source = (
+        SOURCE.replace(
+            "@double(%a) : (memref<?x?xf32>)", "@double(%a, %t) : (memref<?x?xf32>, index)"
+        )
+        .replace("@double(%a: memref<?x?xf32>)", "@double(%a: memref<?x?xf32>, %s: index)")
+        .replace("%a[0, 1]", "%a[0, symbol(%s)]")
+    )
+    assert len(optimise(source, "inline").ops("memref.load")) == 1

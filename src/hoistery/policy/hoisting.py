@@ -41,6 +41,8 @@ class HoistingPolicy:
             return "each iteration writes into its result, and would have to copy it first"
         if any(r.type.kind == "tensor" for r in op.results) and self._misleads(op, loop):
             return "bufferization would let each iteration overwrite its result"
+        if described.allocation is None and any(self._takes_slices(r, loop) for r in op.results):
+            return "each iteration inserts a slice into it, which MLIR 22 may then do in place"
         if options.max_live_values is not None and not described.constant:
             # What only this op used inside the loop stops being live there.
             freed = sum(len(value.users) == 1 for value in dict.fromkeys(op.operands))
@@ -96,6 +98,14 @@ class HoistingPolicy:
             return described.loop.inits[result.index]
         transfer = described.transfer
         return transfer.buffer if transfer and transfer.stored else None
+
+    def _takes_slices(self, tensor: Value, loop: Op) -> bool:
+        for user in tensor.users if tensor.type.kind == "tensor" else ():
+            transfer = self.facts.describe(user).transfer
+            stored = transfer.stored if transfer and transfer.buffer is tensor else None
+            if stored and stored.type.kind == "tensor" and stored.is_inside(loop):
+                return True
+        return False
 
     def _bytes(self, op: Op) -> int:
         return self._size(op.result.type)

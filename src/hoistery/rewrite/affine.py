@@ -100,9 +100,10 @@ class _Rules:
         if op.name == "affine.apply":
             symbols = op.operands[op.attr("map").dimensions :]
             return all(self._is_symbol(value, 0) for value in symbols)
+        operands = op.operands
         if op.name in _ACCESSES:
-            return all(self._is_dim(v, 0) for v in op.operands[1 if op.results else 2 :])
-        if op.name == "affine.if":
+            maps, operands = [op.attr("map")], operands[1 if op.results else 2 :]
+        elif op.name == "affine.if":
             maps = [op.attr("condition").constraints]
         else:
             plural = "s" if op.name == "affine.parallel" else ""
@@ -110,7 +111,7 @@ class _Rules:
         tests = [
             t for m in maps for t in [self._is_dim] * m.dimensions + [self._is_symbol] * m.symbols
         ]
-        return all(test(value, 0) for test, value in zip(tests, op.operands, strict=False))
+        return all(test(value, 0) for test, value in zip(tests, operands, strict=False))
 
     def _is_symbol(self, value: Value, depth: int) -> bool:
         if value not in self._symbols:
