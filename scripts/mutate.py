@@ -28,8 +28,7 @@ import pytest
 from _pytest.runner import runtestprotocol
 
 SOURCE = Path(__file__).resolve().parent.parent / "src" / "hoistery"
-_REARRANGING = ("rewrite/schedules.py", "rewrite/packing.py", "rewrite/fusion.py")
-_DEFAULT = ("legality/*.py", "passes/*.py", "analysis/nest_reading.py", *_REARRANGING)
+_IMPORTS_NESTS = re.compile(r"^from hoistery\S*\.nests\b", re.MULTILINE)
 _REFUSES = re.compile(
     r"\bNo\(|refusal\(|\.missed\(|^return (False|None)$|^raise \w*(Nest|Memory)Error"
 )
@@ -44,7 +43,26 @@ CAUGHT, MISSED, UNREACHED = "caught", "no test fails", "never refuses"
 class Condition(NamedTuple):
     path: Path
     line: int
+    function: str
     text: str
+
+
+def default_files() -> list[Path]:
+    """All of legality/ and passes/, and what reads or rearranges nests, wherever that lies."""
+
+    def can_refuse(path: Path) -> bool:
+        if _is_in(path, "legality", "passes"):
+            return True
+        text = path.read_text()
+        if _is_in(path, "analysis"):
+            return "NestError" in text
+        return _is_in(path, "rewrite") and bool(_IMPORTS_NESTS.search(text))
+
+    return sorted(filter(can_refuse, SOURCE.rglob("*.py")))
+
+
+def _is_in(path: Path, *layers: str) -> bool:
+    return any(path.is_relative_to(SOURCE / layer) for layer in layers)
 
 
 class Switchboard(ast.NodeTransformer):
@@ -54,7 +72,7 @@ class Switchboard(ast.NodeTransformer):
         self.conditions: list[Condition] = []
         self.disabled: int | None = None
         self.refused: set[int] = set()
-        self._code = {}
+        self._code, self._function = {}, ""
         for self._path in paths:
             tree = ast.fix_missing_locations(self.visit(ast.parse(self._path.read_text())))
             self._code[str(self._path)] = compile(tree, self._path, "exec")
@@ -68,24 +86,30 @@ class Switchboard(ast.NodeTransformer):
     def visit_If(self, node: ast.If) -> ast.If:
         self.generic_visit(node)
         simple = (ast.unparse(s) for s in node.body if not isinstance(s, ast.If | ast.For))
-        in_legality = self._path.parent.name == "legality"
+        in_legality = _is_in(self._path, "legality")
         patterns = [_REFUSES, _ALSO_IN_LEGALITY] if in_legality else [_REFUSES]
-        if self._path.as_posix().endswith(_REARRANGING):
+        if _is_in(self._path, "rewrite"):
             patterns.append(_ALSO_FOR_NESTS)
         if in_legality and _GRANTS.search(ast.unparse(node.body[-1])):
             node.test = self._required(node.test)
-        elif any(pattern.search(s) for s in simple for pattern in patterns):
+        elif _only_leaves(node) or any(pattern.search(s) for s in simple for pattern in patterns):
             node.test = self._switched(node.test)
+        elif isinstance(node.test, ast.BoolOp) and isinstance(node.test.op, ast.And):
+            *needs, last = node.test.values
+            if ".apply(" in ast.unparse(last):
+                node.test.values = [*map(self._required, needs), last]
         return node
 
     def visit_FunctionDef(self, node: ast.FunctionDef) -> ast.FunctionDef:
         """A predicate of legality/ refuses by giving False, unless it asks what *may* go wrong."""
+        around, self._function = self._function, node.name
         self.generic_visit(node)
         is_predicate = node.returns is not None and ast.unparse(node.returns) == "bool"
-        if is_predicate and self._path.parent.name == "legality" and not _HAZARD.match(node.name):
+        if is_predicate and _is_in(self._path, "legality") and not _HAZARD.match(node.name):
             last = node.body[-1]
             if isinstance(last, ast.Return) and not isinstance(last.value, ast.Constant | None):
                 last.value = self._required(last.value)
+        self._function = around
         return node
 
     def _required(self, test: ast.expr) -> ast.expr:
@@ -100,7 +124,7 @@ class Switchboard(ast.NodeTransformer):
                 return self._switched(ast.BoolOp(ast.Or(), denials))
         if _BOOKKEEPING.search(text := ast.unparse(test)):
             return test
-        self.conditions.append(Condition(self._path, test.lineno, text))
+        self.conditions.append(Condition(self._path, test.lineno, self._function, text))
         number = ast.Constant(len(self.conditions) - 1)
         return ast.Call(ast.Name("__switch__", ast.Load()), [number, test], [])
 
@@ -117,6 +141,13 @@ class Switchboard(ast.NodeTransformer):
 
         spec.loader = Loader(name, spec.origin)
         return spec
+
+
+def _only_leaves(node: ast.If) -> bool:
+    match node.body:
+        case [ast.Continue() | ast.Break() | ast.Return(None)]:
+            return True
+    return False
 
 
 def _denial(test: ast.expr) -> ast.expr:
@@ -192,15 +223,14 @@ def main(words: list[str]) -> int:
     parser.add_argument("files", nargs="*", type=Path)
     parser.add_argument("--seconds", type=float, default=2, help="of tests for each condition")
     arguments = parser.parse_args(words[:split])
-    everything = sorted(path for pattern in _DEFAULT for path in SOURCE.glob(pattern))
-    board = Switchboard([path.resolve() for path in arguments.files] or everything)
+    board = Switchboard([path.resolve() for path in arguments.files] or default_files())
     sys.meta_path.insert(0, board)
     trial = Trial(board, arguments.seconds)
     tests = words[split + 1 :] or [str(SOURCE.parent.parent / "tests" / "passes")]
     pytest.main(["-q", "--tb=no", "--assert=plain", "-p", "no:cacheprovider", *tests], [trial])
-    for (path, line, text), outcome in zip(board.conditions, trial.outcomes, strict=True):
+    for (path, line, function, text), outcome in zip(board.conditions, trial.outcomes, strict=True):
         if outcome != CAUGHT:
-            print(f"{os.path.relpath(path)}:{line}: {outcome}: {text}")
+            print(f"{os.path.relpath(path)}:{line}: {function}: {outcome}: {text}")
     counts = Counter(trial.outcomes)
     print(
         f"{len(trial.outcomes)} conditions: {counts[CAUGHT]} caught, {counts[MISSED]} not caught, "
