@@ -2,12 +2,11 @@
 
 import re
 
-_PROLOGUE = """
-  %c0 = arith.constant 0 : index
-  %c1 = arith.constant 1 : index
-  %c2 = arith.constant 2 : index
-  %c4 = arith.constant 4 : index
-  %c8 = arith.constant 8 : index
+from near_misses import assert_only_the_first, makes
+from programs import function_text, index_constants
+
+_PARAMETERS = "%a: !A, %b: !A, %m: !M, %n: index, %x: f32, %y: f32"
+_PROLOGUE = f"""{index_constants(0, 1, 2, 4, 8)}
   %p = arith.cmpi ult, %n, %c4 : index
   %lanes = arith.constant dense<[1.0, 2.0, 3.0, 4.0]> : vector<4xf32>
   %mask = vector.create_mask %n : vector<4xi1>
@@ -31,15 +30,51 @@ def function(name, body):
         return f"memref.{found[0]} : {'!M' if ',' in found[1] else '!A'}"
 
     body = re.sub(r"(?m)(?<![.\w])(?:load |store %\w+, )%\w+(\[[^]]*\])$", typed, body)
-    text = (
-        "".join(f"// ARGS @{name}: {line}\n" for line in _INPUTS)
-        + f"func.func @{name}(%a: !A, %b: !A, %m: !M, %n: index, %x: f32, %y: f32) -> f32 {{"
-        + f"{_PROLOGUE}{body}\n  return {'%r' if '%r =' in body else '%x'} : f32\n}}\n"
-    )
+    returns = f"{'%r' if '%r =' in body else '%x'} : f32"
+    text = function_text(name, _PARAMETERS, _PROLOGUE, body, inputs=_INPUTS, returns=returns)
     return re.sub(r"![AMVT]\b", lambda found: _TYPES[found[0]], text)
 
 
-def count(result, *kinds):
-    """The ops outside fallbacks whose names end in one of `kinds`."""
-    ops = result.context.walk(result.context.program.module)
-    return sum(op.name.endswith(kinds) for op in ops)
+def check(body, rule, passes, symbols=""):
+    """The near miss is the body of a `function`, or lies in the `symbols` before it."""
+
+    def is_made(text):
+        head, _, code = text.partition("\0")
+        return makes(rule, passes)(head + function("f", code))
+
+    assert_only_the_first(is_made, f"{symbols}\0{body}")
+
+
+def fill(buffer, of="!A", value="%x"):
+    return f"linalg.fill ins({value} : f32) outs({buffer} : {of})\n"
+
+
+def copy(source, target, of="!A", to=None):
+    return f"memref.copy {source}, {target} : {of} to {to or of}\n"
+
+
+def generic(inputs, outputs, body, maps=None):
+    count = len(inputs) + len(outputs)
+    maps = ", ".join(f"affine_map<(i) -> ({each})>" for each in maps or ["i"] * count)
+    listed = [
+        f"({', '.join(side)} : {', '.join(['!A'] * len(side))})" for side in (inputs, outputs)
+    ]
+    return f"""linalg.generic {{indexing_maps = [{maps}], iterator_types = ["parallel"]}}
+        ins{listed[0]} outs{listed[1]} {{
+      ^bb0({", ".join(f"%e{k}: f32" for k in range(count))}):
+        {body}
+      }}\n"""
+
+
+T = "%t = memref.alloc() : !A\n"
+U = "%u = memref.alloca() : !A\n"
+OUT = copy("%t", "%a")
+
+
+REPEATING = "memref<4x4xf32, strided<[«4|0», 1]>>"
+SHIFTED = "memref<8xf32, strided<[1], offset: ?>>"
+YIELD = "linalg.yield %e0 : f32"
+
+
+TENSORS = "%e = tensor.splat %y : !T\n %other = tensor.splat %x : !T\n"
+INSERTED = TENSORS + "%0 = tensor.insert %x into %e[%n] : !T\n"

@@ -41,6 +41,18 @@ captures = false
 convergent = true
 """
 SKIP = "{hoistery.skip}"
+LAUNCH = "gpu.launch blocks(%b0, %b1, %b2) in (%g0 = %c1, %g1 = %c1, %g2 = %c1) threads(%t0, %t1, %t2) in (%s0 = %c1, %s1 = %c1, %s2 = %c1)"
+
+
+def launched(body):
+    """On the host, or else on an accelerator."""
+    return f"«scf.execute_region|{LAUNCH}» {{\n{body}\n«scf.yield|gpu.terminator»\n}}\n"
+
+
+def on_a_gpu(source):
+    """In a function, or else in a kernel."""
+    kernel = source.replace("func.func", "«func|gpu».func").replace("return", "«func|gpu».return")
+    return f"«|gpu.module @m {{»\n{kernel}\n«|}}»"
 
 
 def both(text):

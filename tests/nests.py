@@ -8,6 +8,8 @@ import ast
 from itertools import count
 from textwrap import dedent
 
+from programs import function_text
+
 _OPS = {ast.Add: "add", ast.Sub: "sub", ast.Mult: "mul", ast.Div: "div"}
 
 
@@ -16,17 +18,17 @@ def nest(name, code, sizes=(0, 1, 5, 37, 70)):
     writer = _Writer()
     writer.block(ast.parse(dedent(code)).body)
     arguments = {a: rank for a, rank in writer.ranks.items() if rank and a[0] not in "Tt"}
-    lines = []
+    inputs = []
     for size, shared in [*((size, False) for size in sizes), (19, True)]:
         shapes = ["x".join([str(size)] * rank) for rank in arguments.values()]
         first = max(range(len(shapes)), key=lambda k: len(shapes[k]))
         tokens = [
             s + (f"@{first}" if shared and k > first else "[1:2]") for k, s in enumerate(shapes)
         ]
-        lines.append(f"// ARGS @{name}: {' '.join(tokens)}")
+        inputs.append(" ".join(tokens))
     signature = ", ".join(f"%{a}: {_type(rank)}" for a, rank in arguments.items())
     source, rank = next(iter(arguments.items()))
-    lines += [f"func.func @{name}({signature}) {{", "%zero = arith.constant 0 : index"]
+    lines = ["%zero = arith.constant 0 : index"]
     lines.append(f"%n = memref.dim %{source}, %zero : {_type(rank)}")
     private = {a: rank for a, rank in writer.ranks.items() if a not in arguments}
     for a, rank in private.items():
@@ -35,7 +37,13 @@ def nest(name, code, sizes=(0, 1, 5, 37, 70)):
         )
     lines += writer.lines
     lines += [f"memref.dealloc %{a} : {_type(rank)}" for a, rank in private.items() if rank]
-    return "\n".join([*lines, "return", "}", ""])
+    return function_text(name, signature, *lines, inputs=inputs)
+
+
+def loops(body, *ranges):
+    """Code for `nest`: loops over i, j and so on, around statements parted by semicolons."""
+    heads = "".join(f"{' ' * k}for {'ijkl'[k]} in range({r}):\n" for k, r in enumerate(ranges))
+    return heads + "".join(f"{' ' * len(ranges)}{line}\n" for line in body.split("; "))
 
 
 def _type(rank):

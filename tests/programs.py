@@ -1,6 +1,6 @@
-"""Optimise a snippet, and ask where its ops went and why others stayed."""
+"""Write a function, optimise it, ask what became of its ops, and run it before and after."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from hoistery.api import optimize
@@ -8,7 +8,26 @@ from hoistery.ir.program import Program
 from hoistery.ir.reading import read
 from hoistery.options import Options
 from hoistery.rewrite.context import Context
+from hoistery.run import QUICK, THOROUGH, Outcome, compare
+from hoistery.run.comparing import inputs_of
 from hoistery.semantics import declarations
+
+
+def function_text(name, parameters, *body, inputs=(), returns=None):
+    """`inputs` are its `// ARGS` lines, and `returns` is a value with its type: "%r : f32"."""
+    result = f" -> {returns.partition(' : ')[2]}" if returns else ""
+    lines = [f"// ARGS @{name}: {line}" for line in inputs]
+    header = f"func.func @{name}({parameters}){result}"
+    return "\n".join([*lines, region(header, *body, f"return {returns or ''}"), ""])
+
+
+def region(header, *body):
+    return "\n".join([f"{header} {{", *body, "}"])
+
+
+def index_constants(*numbers):
+    """%c0 and the like."""
+    return "\n".join(f"%c{k} = arith.constant {k} : index" for k in numbers)
 
 
 def context_of(source, declare="version = 1", **options):
@@ -42,6 +61,10 @@ class Optimised:
     def ops(self, name):
         return ops_named(self.context, name)
 
+    def count(self, *kinds):
+        """The ops outside fallbacks whose names end in one of `kinds`."""
+        return sum(op.name.endswith(kinds) for op in self.context.walk(self.context.program.module))
+
     def depths(self, name):
         """For each op of this name, the number of structured loops around it."""
         return [loop_depth(self.context, op) for op in self.ops(name)]
@@ -66,12 +89,24 @@ def optimise(source, passes=None, declare="version = 1", **options):
     return Optimised(source, result.text, result.edits, result.remarks, declare)
 
 
+def assert_same(before, after, *, optimised=False):
+    """Both programs compute the same bits at -O0, and at -O3 too if `optimised`.
+
+    The inputs are the `// ARGS:` lines of `before`, every one of which must run, or else invented.
+    """
+    has_inputs = bool(inputs_of(before))
+    comparison = compare(
+        before, after, replace(QUICK if has_inputs else THOROUGH, optimised=optimised)
+    )
+    assert comparison.outcome is Outcome.SAME, f"{comparison}\n\n{after}"
+    if has_inputs:
+        assert not any(f.set_aside for f in comparison.functions.values()), str(comparison)
+
+
 def assert_all_same(sources, passes=None, **options):
     """Optimise many snippets as one module, and run it before and after in one native build.
 
     Their symbols must differ. Give each function `// ARGS @name:` lines.
     """
-    from native import assert_same
-
     source = "\n".join(sources)
     assert_same(source, optimise(source, passes, **options).text)

@@ -2,12 +2,17 @@
 
 from typing import NamedTuple
 
-from programs import optimise
+from near_misses import DECLARED
+from programs import context_of, function_text, index_constants, ops_named, optimise, region
 
 M = "memref<?xi32>"
 S = "memref<8xi32>"
 V = "vector<4xi32>"
-_CONSTANTS = "\n".join(f"%c{k} = arith.constant {k} : index" for k in (0, 1, 2, 3, 4, 8))
+_PARAMETERS = f"""%a: {M}, %b: {M}, %o: {M} {{llvm.noalias}}, %s: {S} {{llvm.noalias}},
+    %n: index, %m: index, %x: i32, %d: i32, %p: i1"""
+_PROLOGUE = f"""{index_constants(0, 1, 2, 3, 4, 8)}
+%seven = arith.constant 7 : i32
+%splat = vector.broadcast %x : i32 to {V}"""
 _INPUTS = ("8 8 8 _ 4 3 5 3 1", "8 8@0 8 _ 3 2 5 3 0", "8 4@0+1 8 _ 2 1 5 3 1", "8 8 8 _ 4 0 5 3 1")
 _NO_TRIPS = "0 0 8 _ 0 3 5 0 1"
 
@@ -23,17 +28,8 @@ class Case(NamedTuple):
 
     def source(self, name):
         """%a and %b may overlap. The last input has no trips, no cells and a divisor of zero."""
-        lines = "".join(f"// ARGS @{name}: {line}\n" for line in (*_INPUTS, _NO_TRIPS))
-        return f"""{self.symbols}
-{lines}func.func @{name}(%a: {M}, %b: {M}, %o: {M} {{llvm.noalias}}, %s: {S} {{llvm.noalias}},
-    %n: index, %m: index, %x: i32, %d: i32, %p: i1) {{
-  {_CONSTANTS}
-  %seven = arith.constant 7 : i32
-  %splat = vector.broadcast %x : i32 to {V}
-  {self.before}
-  {self.body}
-  return
-}}"""
+        body, inputs = (_PROLOGUE, self.before, self.body), (*_INPUTS, _NO_TRIPS)
+        return f"{self.symbols}\n{function_text(name, _PARAMETERS, *body, inputs=inputs)}"
 
     def check(self, passes, **options):
         done = optimise(self.source("f"), passes, **options)
@@ -46,12 +42,19 @@ class Case(NamedTuple):
         return done
 
 
+def probed(body, symbols="", **options):
+    """The facts, the probe, and the first loop."""
+    context = context_of(Case(body, "", symbols=symbols).source("f"), DECLARED, **options)
+    (probe,) = (op for op in context.program.module.inside() if "probe" in op.attributes)
+    return context.facts, probe, next(iter(ops_named(context, "scf.for")), None)
+
+
 def runnable(cases):
     return [case.source(name) for name, case in cases.items() if case.runs]
 
 
 def loop(*body, to="%n", iv="%i", start="%c0"):
-    return f"scf.for {iv} = {start} to {to} step %c1 {{\n" + "\n".join(body) + "\n}"
+    return region(f"scf.for {iv} = {start} to {to} step %c1", *body)
 
 
 def inner(*body, to="%m"):
@@ -59,7 +62,7 @@ def inner(*body, to="%m"):
 
 
 def parallel(*body, iv="%i"):
-    return f"scf.parallel ({iv}) = (%c0) to (%n) step (%c1) {{\n" + "\n".join(body) + "\n}"
+    return region(f"scf.parallel ({iv}) = (%c0) to (%n) step (%c1)", *body)
 
 
 def repeat(before="", after=""):
@@ -77,7 +80,7 @@ def repeat(before="", after=""):
 
 
 def when(*body, test="%p"):
-    return f"scf.if {test} {{\n" + "\n".join(body) + "\n}"
+    return region(f"scf.if {test}", *body)
 
 
 def sometimes(*body):

@@ -4,8 +4,7 @@ from itertools import product
 
 import numpy as np
 import pytest
-from native import assert_same
-from programs import context_of, optimise
+from programs import assert_same, context_of, function_text, optimise
 
 from hoistery.ir.arrays import Literals
 
@@ -40,9 +39,7 @@ def mapped(name, body, rows, of, to):
     source, result = f"tensor<{size}x{of}>", f"tensor<{size}x{to}>"
     columns = [", ".join(map(str, column)) for column in zip(*rows, strict=True)]
     names = ["%a", "%b"][: len(columns)]
-    return f"""
-// ARGS @{name}: {size}
-func.func @{name}(%out: memref<{size}x{stored}>) {{
+    code = f"""
   {" ".join(f"{n}s = arith.constant dense<[{c}]> : {source}" for n, c in zip(names, columns, strict=True))}
   %e = tensor.empty() : {result}
   %r = linalg.map ins({", ".join(f"{n}s" for n in names)} : {", ".join([source] * len(names))})
@@ -56,9 +53,8 @@ func.func @{name}(%out: memref<{size}x{stored}>) {{
     %y = tensor.extract %r[%i] : {result}
     {f"%z = {kept}" if kept else ""}
     affine.store {"%z" if kept else "%y"}, %out[%i] : memref<{size}x{stored}>
-  }}
-  return
-}}"""
+  }}"""
+    return function_text(name, f"%out: memref<{size}x{stored}>", code, inputs=[size])
 
 
 def integer_cases():

@@ -1,7 +1,7 @@
 """The passes copies, scalarize and copy-to-loops."""
 
 import pytest
-from memory_cases import count, function
+from memory_cases import OUT, copy, fill, function
 from programs import assert_all_same, optimise
 
 ROW = "memref<4xf32, strided<[1], offset: 4>>"
@@ -16,16 +16,14 @@ def negate(source, target):
     return f"linalg.negf ins({source} : !A) outs({target} : !A)\n"
 
 
-FILL = "linalg.fill ins(%x : f32) outs(%t : !A)\n"
-COPY_IN = "memref.copy %a, %t : !A to !A\n"
-COPY_OUT = "memref.copy %t, %a : !A to !A\n"
+FILL, COPY_IN = fill("%t"), copy("%a", "%t")
 
 FIRES = {
-    "filled": (["in-place"], around(FILL + COPY_OUT)),
-    "computed_from_an_argument": (["guard", "in-place"], around(negate("%b", "%t") + COPY_OUT)),
-    "computed_from_the_target": (["in-place"], around(negate("%a", "%t") + COPY_OUT)),
-    "in_and_out": (["in-place"], around(COPY_IN + "store %y, %t[%n]\n" + COPY_OUT)),
-    "read_afterwards": (["in-place"], around(FILL + COPY_OUT + "%r = load %t[%n]")),
+    "filled": (["in-place"], around(FILL + OUT)),
+    "computed_from_an_argument": (["guard", "in-place"], around(negate("%b", "%t") + OUT)),
+    "computed_from_the_target": (["in-place"], around(negate("%a", "%t") + OUT)),
+    "in_and_out": (["in-place"], around(COPY_IN + "store %y, %t[%n]\n" + OUT)),
+    "read_afterwards": (["in-place"], around(FILL + OUT + "%r = load %t[%n]")),
     "only_read": (["source"], around(COPY_IN + "%r = load %t[%n]")),
     "only_read_beside_a_write": (["guard", "source"], around(COPY_IN + negate("%t", "%b"))),
     "into_a_later_view": (["in-place"], around(f"""
@@ -43,19 +41,19 @@ FIRES = {
         store %y, %t[%n]
         %square = memref.expand_shape %t [[0, 1]] output_shape [4, 4] : !A into !M
         memref.copy %square, %m : !M to !M""")),
-    "in_a_loop": (["in-place"], around(f"scf.for %i = %c0 to %n step %c1 {{\n{FILL}{COPY_OUT}}}")),
+    "in_a_loop": (["in-place"], around(f"scf.for %i = %c0 to %n step %c1 {{\n{FILL}{OUT}}}")),
 }  # fmt: skip
 
 STAYS = {
-    "the_target_is_read_meanwhile": ("may-be-read", around(FILL + "%r = load %a[%n]\n" + COPY_OUT)),
-    "the_target_is_written_meanwhile": ("may-be-overwritten", around(FILL + "store %y, %a[%n]\n" + COPY_OUT)),
+    "the_target_is_read_meanwhile": ("may-be-read", around(FILL + "%r = load %a[%n]\n" + OUT)),
+    "the_target_is_written_meanwhile": ("may-be-overwritten", around(FILL + "store %y, %a[%n]\n" + OUT)),
     "the_source_changes": ("may-be-overwritten", around(COPY_IN + "store %y, %a[%n]\n %r = load %t[%n]")),
     "the_copy_changes": ("may-be-overwritten", around(COPY_IN + "store %y, %t[%n]\n %r = load %t[%c0]")),
-    "the_copy_is_conditional": ("may-be-read", around(f"{FILL}scf.if %p {{\n{COPY_OUT}}}")),
+    "the_copy_is_conditional": ("may-be-read", around(f"{FILL}scf.if %p {{\n{OUT}}}")),
     "the_program_may_stop": ("may-stop", around(FILL + """
         %small = arith.cmpi ule, %n, %c8 : index
         cf.assert %small, "stop"
-        """ + COPY_OUT)),
+        """ + OUT)),
     "transposed_from_the_target": ("may-be-read", around("""
         linalg.transpose ins(%m : !M) outs(%t : !M) permutation = [1, 0]
         memref.copy %t, %m : !M to !M""", "!M")),
@@ -70,7 +68,7 @@ STAYS = {
         %part = memref.subview %a[%i] [4] [1] : !A to memref<4xf32, strided<[1], offset: ?>>
         memref.copy %t, %part : memref<4xf32> to memref<4xf32, strided<[1], offset: ?>>
         """, "memref<4xf32>") + "}"),
-    "a_guard_costs_too_much": ("unprofitable", "%t = memref.alloca() : !A\n" + negate("%b", "%t") + COPY_OUT),
+    "a_guard_costs_too_much": ("unprofitable", "%t = memref.alloca() : !A\n" + negate("%b", "%t") + OUT),
     "it_packs_a_column": ("unprofitable", around(f"""
         %column = memref.subview %m[0, 1] [4, 1] [1, 1] : !M to {COLUMN}
         memref.copy %column, %t : {COLUMN} to memref<4xf32>
@@ -145,7 +143,7 @@ def test_a_temporary_gives_way(name):
     rules, body = FIRES[name]
     result = optimise(function(name, body), "copies")
     assert result.rules == rules
-    assert count(result, "copy", "memref.alloc") == 0
+    assert result.count("copy", "memref.alloc") == 0
 
 
 @pytest.mark.parametrize("name", STAYS)
@@ -165,12 +163,12 @@ def test_a_guard_takes_in_only_some_of_a_long_function():
 
 
 def test_a_temporary_that_escapes_stays():
-    body = around(FILL + '"some.op"(%t) : (!A) -> ()\n' + COPY_OUT)
+    body = around(FILL + '"some.op"(%t) : (!A) -> ()\n' + OUT)
     assert optimise(function("f", body), "copies").reasons() == ["escapes"]
 
 
 def test_what_one_iteration_leaves_for_the_next_stays():
-    body = around(f"scf.for %i = %c0 to %n step %c1 {{\n store %x, %t[%i]\n{COPY_OUT}}}")
+    body = around(f"scf.for %i = %c0 to %n step %c1 {{\n store %x, %t[%i]\n{OUT}}}")
     assert optimise(function("f", body), "copies").reasons() == ["may-be-read"]
 
 

@@ -1,26 +1,23 @@
 import pytest
 from integer_loops import loop_with_divisions
-from native import assert_same
-from programs import assert_all_same, optimise
+from programs import assert_all_same, assert_same, function_text, index_constants, optimise
 
 
 def flat(name, body, loop="scf.for %i = %c0 to %n step %c1"):
     """`body` gives the subscripts %p and %q."""
-    inputs = "".join(f"// ARGS @{name}: 96x96 96 1[4:9] {n}\n" for n in ("90 7", "0 0", "40 1"))
-    return f"""{inputs}func.func @{name}(%x: memref<96x96xf32>, %y: memref<96xf32>,
-        %cell: memref<1xi64>, %n: index, %d: index) {{
-      %c0 = arith.constant 0 : index
-      %c1 = arith.constant 1 : index
-      %c3 = arith.constant 3 : index
+    inputs = [f"96x96 96 1[4:9] {n}" for n in ("90 7", "0 0", "40 1")]
+    parameters = (
+        "%x: memref<96x96xf32>, %y: memref<96xf32>, %cell: memref<1xi64>, %n: index, %d: index"
+    )
+    code = f"""{index_constants(0, 1, 3)}
       %stored = memref.load %cell[%c0] : memref<1xi64>
       %loaded = arith.index_cast %stored : i64 to index
       {loop} {{
         {body}
         %v = memref.load %x[%p, %q] : memref<96x96xf32>
         memref.store %v, %y[%i] : memref<96xf32>
-      }}
-      return
-    }}"""
+      }}"""
+    return function_text(name, parameters, code, inputs=inputs)
 
 
 def by(divisor, dividend="%i"):

@@ -1,7 +1,6 @@
 import pytest
 from integer_loops import on_every_pair
-from native import assert_same
-from programs import optimise
+from programs import assert_same, function_text, index_constants, optimise
 
 from hoistery.domains.transfer import SIGNED_DIVISIONS, UNSIGNED_DIVISIONS
 
@@ -37,10 +36,7 @@ def mapping(name, division="remui", of="i64", divisor="%d", upper="%n", before="
     divisors = (1, 2, 7, -7, 641, 1 << (width // 2), top, -top - 1, top // 2 + 2)
     dividends = (f"20[{-top}:{top}] 0", f"20[0:6] {top - 2}", "20[-9:9] 0")
     inputs = [f"{each} {d}" for d in divisors for each in dividends] + ["0 0 0", "3 0 5"]
-    lines = "".join(f"// ARGS @{name}: {row}\n" for row in inputs)
-    return f"""{lines}func.func @{name}(%m: memref<?x{of}>, %base: {of}, %d: {of}) {{
-      %c0 = arith.constant 0 : index
-      %c1 = arith.constant 1 : index
+    body = f"""{index_constants(0, 1)}
       %n = memref.dim %m, %c0 : memref<?x{of}>
       {before}
       scf.for %i = %c0 to {upper} step %c1 {{
@@ -50,9 +46,8 @@ def mapping(name, division="remui", of="i64", divisor="%d", upper="%n", before="
         %r = arith.{division} %v, {divisor} : {of}
         memref.store %r, %m[%i] : memref<?x{of}>
         {around[1]}
-      }}
-      return
-    }}"""
+      }}"""
+    return function_text(name, f"%m: memref<?x{of}>, %base: {of}, %d: {of}", body, inputs=inputs)
 
 
 def test_every_pair_of_bytes():

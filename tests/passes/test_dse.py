@@ -1,5 +1,5 @@
 import pytest
-from memory_cases import count, function
+from memory_cases import function
 from programs import assert_all_same, optimise
 
 WRITES = ("store", "transfer_write", "fill", "copy", "insert")
@@ -122,7 +122,7 @@ def test_erases(name):
     rule, left, body = FIRES[name]
     result = optimise(function(name, body), "dse")
     assert rule in result.rules
-    assert count(result, *WRITES) == left
+    assert result.count(*WRITES) == left
 
 
 @pytest.mark.parametrize("name", TENSORS)

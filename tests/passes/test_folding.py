@@ -1,23 +1,19 @@
 import pytest
 from integer_loops import every_pair_of_bytes
-from native import assert_same
-from programs import assert_all_same, optimise
+from programs import assert_all_same, assert_same, function_text, index_constants, optimise
 
 
 def function(name, body, result="index"):
-    return f"""// ARGS @{name}: 12 3 9
-// ARGS @{name}: 0 0 0
-// ARGS @{name}: 9 7 2
-func.func @{name}(%m: memref<?xf32>, %a: index, %n: index) -> {result} {{
-  %c0 = arith.constant 0 : index
-  %c1 = arith.constant 1 : index
-  %c4 = arith.constant 4 : index
-  %c15 = arith.constant 15 : index
-  %pad = arith.constant 0.0 : f32
-  %size = memref.dim %m, %c0 : memref<?xf32>
-  {body}
-  return %r : {result}
-}}"""
+    return function_text(
+        name,
+        "%m: memref<?xf32>, %a: index, %n: index",
+        index_constants(0, 1, 4, 15),
+        "%pad = arith.constant 0.0 : f32",
+        "%size = memref.dim %m, %c0 : memref<?xf32>",
+        body,
+        inputs=("12 3 9", "0 0 0", "9 7 2"),
+        returns=f"%r : {result}",
+    )
 
 
 def counting(test, upper="%n", step="%c1"):

@@ -1,5 +1,5 @@
 import pytest
-from memory_cases import count, function
+from memory_cases import function
 from programs import assert_all_same, optimise
 
 from hoistery.domains.footprint_index import FootprintIndex
@@ -189,7 +189,7 @@ def test_forwards(name):
     rule, left, body = FIRES[name]
     result = forwarded(body)
     assert rule in result.rules
-    assert count(result, *LOADS) == left + 1  # One is in @reads.
+    assert result.count(*LOADS) == left + 1  # One is in @reads.
 
 
 @pytest.mark.parametrize("name", TENSORS)

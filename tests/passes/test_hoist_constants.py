@@ -7,8 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-from native import assert_same
-from programs import context_of, ops_named, optimise
+from programs import assert_same, context_of, function_text, index_constants, ops_named, optimise
 
 import hoistery
 from hoistery.errors import UsageError
@@ -26,19 +25,12 @@ FREE = f"memref.dealloc %t : {M}"
 
 
 def function(body, result=T, arguments="", name="f"):
-    return f"func.func @{name}({arguments}) -> {result} {{\n{body}\nreturn %v : {result}\n}}"
+    return function_text(name, arguments, body, returns=f"%v : {result}")
 
 
 def on_buffers(*steps, name="f"):
-    body = "\n".join(steps)
-    return f"""// ARGS @{name}: 4 1
-    func.func @{name}(%out: {M}, %x: i32) {{
-      %c1 = arith.constant 1 : index
-      %w = memref.get_global @w : {M}
-      %t = memref.alloc() : {M}
-      {body}
-      return
-    }}"""
+    start = index_constants(1), f"%w = memref.get_global @w : {M}", f"%t = memref.alloc() : {M}"
+    return function_text(name, f"%out: {M}, %x: i32", *start, *steps, inputs=["4 1"])
 
 
 def decisions(source, **options):

@@ -1,6 +1,5 @@
 import pytest
-from native import assert_same
-from programs import optimise
+from programs import assert_same, optimise
 
 SOURCE = """
 // ARGS @f: 3x3 4

@@ -1,16 +1,12 @@
 import pytest
-from programs import assert_all_same, optimise
+from programs import assert_all_same, function_text, index_constants, optimise
 
 STORE = "memref.store %s, %m[%i] : memref<?xi32>"
 
 
 def looping(name, condition="%a", work=STORE, upper="%n"):
-    inputs = "".join(
-        f"// ARGS @{name}: {n} {a} {b}\n" for n in (0, 9) for a in (0, 1) for b in (0, 1)
-    )
-    return f"""{inputs}func.func @{name}(%m: memref<?xi32>, %first: i32, %second: i32) -> i32 {{
-      %c0 = arith.constant 0 : index
-      %c1 = arith.constant 1 : index
+    inputs = [f"{n} {a} {b}" for n in (0, 9) for a in (0, 1) for b in (0, 1)]
+    body = f"""{index_constants(0, 1)}
       %one = arith.constant 1 : i32
       %a = arith.trunci %first : i32 to i1
       %b = arith.trunci %second : i32 to i1
@@ -28,9 +24,9 @@ def looping(name, condition="%a", work=STORE, upper="%n"):
           scf.yield %v : i32
         }}
         scf.yield %t : i32
-      }}
-      return %r : i32
-    }}"""
+      }}"""
+    parameters = "%m: memref<?xi32>, %first: i32, %second: i32"
+    return function_text(name, parameters, body, inputs=inputs, returns="%r : i32")
 
 
 NESTED = f"scf.if %b {{ {STORE} }}"

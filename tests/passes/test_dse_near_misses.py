@@ -1,0 +1,84 @@
+"""The least changes that must stop dse."""
+
+from memory_cases import INSERTED, TENSORS, YIELD, T, check, fill, generic
+from near_misses import SKIP, each
+from programs import optimise
+
+OVERWRITTEN = {
+    "its_body_is_pinned": generic(["%b"], ["%t"], '%s = "acme.«pure|pinned»"(%e0) : (f32) -> f32\nlinalg.yield %s : f32'),
+    "may_hang": '"acme.«write|write_or_hang»"(%t) : (!A) -> ()',
+    "convergent": '"acme.«write|write_together»"(%t) : (!A) -> ()',
+    "its_result_is_used": '%v = "acme.write"(%t) : (!A) -> f32\n store «%x|%v», %b[%n]',
+    "its_body_writes": generic(["%b"], ["%t"], f"«|memref.store %e0, %m[%c0, %c0] : !M»\n{YIELD}"),
+    "its_body_may_stop": generic(["%b"], ["%t"], f'«|"acme.may_hang"() : () -> ()»\n{YIELD}'),
+    "its_body_is_convergent": generic(["%b"], ["%t"], f'"acme.«pure|together»"() : () -> ()\n{YIELD}'),
+    "pinned": '"acme.«write|pinned_write»"(%t) : (!A) -> ()',
+}  # fmt: skip
+
+
+@each(OVERWRITTEN)
+def test_a_write_that_is_never_read_stays_if_it_does_more(case):
+    check(T + case, "unread", "dse")
+
+
+def test_an_unread_write_stays_if_an_op_in_its_body_opts_out():
+    source = """
+    func.func @f(%a: memref<4xf32>) {
+      %t = memref.alloc() : memref<4xf32>
+      linalg.map ins(%a : memref<4xf32>) outs(%t : memref<4xf32>) (%x: f32, %old: f32) {
+        %y = arith.addf %x, %x {hoistery.skip} : f32
+        linalg.yield %y : f32
+      }
+      return
+    }"""
+    assert optimise(source, "dse").ops("linalg.map")
+    assert not optimise(source.replace("{hoistery.skip}", ""), "dse").ops("linalg.map")
+
+
+LAST = "\n%r = tensor.extract %1[%c0] : !T"
+INSERTS = {
+    "taken_from_another_tensor": f"""{TENSORS}%0 = tensor.extract «%e|%other»[%n] : !T
+        %1 = tensor.insert %0 into %e[%n] : !T{LAST}""",
+    "stores_the_result_of_an_insert": f"""{TENSORS}%0 = «tensor.extract_slice %e[0] [16] [1] : !T to !T|tensor.insert_slice %other into %e[0] [16] [1] : !T into !T»
+        %1 = tensor.insert_slice %0 into %e[0] [16] [1] : !T into !T{LAST}""",
+    "used_by_another_op": f"{INSERTED}%1 = «tensor.insert %y into %0[%n]|math.absf %0» : !T{LAST}",
+    "read_in_the_same_place": f"{INSERTED}«%1 = tensor.insert %y into|%r = tensor.extract» %0[%n] : !T",
+    "inserted_elsewhere": f"{INSERTED}%1 = tensor.insert_slice «%other into %0|%0 into %other»[0] [16] [1] : !T into !T{LAST}",
+    "the_later_one_opts_out": f"{INSERTED}%1 = tensor.insert %y into %0[%n] «|{SKIP}» : !T{LAST}",
+    "the_later_one_is_in_a_branch": f"{INSERTED}«|scf.if %p {{» %1 = tensor.insert %y into %0[%n] : !T «|}}»",
+}  # fmt: skip
+
+
+@each(INSERTS)
+def test_an_insert_stays(case):
+    check(case, "tensor", "dse")
+
+
+def padded(
+    of="memref<66x66xf32>",
+    inner="memref<64x64xf32, strided<[66, 1], offset: 67>>",
+    between="",
+    at="1, 1",
+    size="64, 64",
+    sizes="",
+):
+    return f"""%t = memref.alloc({sizes}) : {of}
+        {fill("%t", of)}{between}
+        %s = memref.subview %t[{at}] [{size}] [1, 1] : {of} to {inner}
+        {fill("%s", inner, "%y")}%r = "acme.read"(%t) : ({of}) -> f32"""
+
+
+BORDERS = {
+    "the_interior_is_read_first": padded(between="«|%0 = memref.load %t[%n, %n] : memref<66x66xf32>\n store %0, %a[%n]»"),
+    "another_memory_space": padded("memref<66x66xf32«|, 1»>", "memref<64x64xf32, strided<[66, 1], offset: 67>«|, 1»>"),
+    "a_dynamic_size": "%rows = arith.constant 66 : index\n" + padded("memref<«66|?»x66xf32>", sizes="«|%rows»"),
+    "a_dynamic_place": "%k = affine.apply affine_map<()[n] -> (n mod 2)>()[%n]\n" + padded(inner="memref<64x64xf32, strided<[66, 1], offset: «67|?»>>", at="«1|%k», 1"),
+    "a_small_interior": padded(inner="memref<«64x64|2x2»xf32, strided<[66, 1], offset: 67>>", size="«64, 64|2, 2»"),
+    "another_buffer_is_read_first": padded(between="«|%0 = load %a[%n]\n store %0, %b[%n]»").replace("memref.alloc() :", '"acme.pure"() : () ->'),
+    "complex_cells": "%z = complex.create %x, %y : complex<f32>\n" + padded().replace("xf32", "x«f32|complex<f32>»").replace("%x : f32", "«%x : f32|%z : complex<f32>»").replace("%y : f32", "«%y : f32|%z : complex<f32>»"),
+}  # fmt: skip
+
+
+@each(BORDERS)
+def test_a_fill_stays_whole(case):
+    check(case, "border", "dse")

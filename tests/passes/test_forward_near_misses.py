@@ -1,0 +1,134 @@
+"""The least changes that must stop forward."""
+
+from memory_cases import INSERTED, REPEATING, TENSORS, T, check, copy, fill, function
+from near_misses import DECLARED, SKIP, assert_only_the_first, each
+from programs import optimise
+
+
+def table(value, of="2xf32", load="memref.load %g[%c1] : memref<{}>", kind="constant"):
+    symbols = f'memref.global "private" {kind} @g : memref<{of}> = {value}\n'
+    return symbols, f"%g = memref.get_global @g : memref<{of}>\n %0 = {load.format(of)}"
+
+
+TABLES = {
+    "mutable": (table("dense<1.0>", kind="«constant|»")[0].replace("private", "public"),
+        table("")[1] + "\n %1 = memref.load %g[%c1] : memref<2xf32>"),
+    "uninitialised": table("«dense<1.0>|uninitialized»"),
+    "a_dynamic_subscript": table("dense<[5, 6]>", "2xi32", "memref.load %g[«%c1|%n»] : memref<{}>"),
+    "a_nan_with_a_payload": table("dense<«1.0|0x7FA00001»>"),
+    "wider_than_a_double": table("dense<0.1>", "2x«f64|f128»"),
+    "packed_lanes": table("dense<1>", "8x«i8|i4»", "vector.load %g[%c0] : memref<{}>, vector<4x«i8|i4»>"),
+    "a_wide_integer": table("dense<5>", "2x«i64|i128»"),
+}  # fmt: skip
+
+
+@each(TABLES)
+def test_a_load_of_a_global_is_no_constant(case):
+    symbols, body = case
+    check(body, "constant", "forward", symbols)
+
+
+IN = T + copy("%a", "%t")
+FROM_THE_SOURCE = {
+    "a_row_that_was_not_copied": f"""%t = memref.alloc() : !M
+        %row = memref.subview %t[0, 0] [1, 4] [1, 1] : !M to memref<4xf32, strided<[1]>>
+        %from = memref.subview %a[0] [4] [1] : !A to memref<4xf32, strided<[1]>>
+        {copy("%from", "%row", "memref<4xf32, strided<[1]>>")}%r = load %t[«%c0|%n», %c1]""",
+    "a_vector": IN + "%0 = «memref.load %t[%c1] : !A|vector.load %t[%c1] : !A, !V»",
+    "a_vector_of_no_rank": IN
+    + "%0 = «memref.load %t[%c1] : !A|vector.load %t[%c1] : !A, vector<f32>»",
+    "the_source_may_change": IN + "«|store %x, %b[%n]»\n %r = load %t[%c1]",
+    "the_source_changes": IN + "«|store %x, %a[%c1]»\n %r = load %t[%c1]",
+    "the_source_is_freed": IN + "«|memref.dealloc %a : !A»\n %r = load %t[%c1]",
+    "the_copy_may_change": IN + "«|store %x, %t[%n]»\n %r = load %t[%c1]",
+    "in_a_branch": IN + "«|scf.if %p {»\n %0 = load %t[%c1]\n«|}»",
+    "the_copy_escapes": IN + '%r = load %t[%c1]\n "acme.«look|keep»"(%t) : (!A) -> ()',
+    "through_another_shape": IN
+    + "%v = memref.reinterpret_cast %t to offset: [0], sizes: [4, 4], strides: [4, 1] : !A to !M\n %r = load «%t[%c1]|%v[%n, %c1]»",
+}
+
+
+@each(FROM_THE_SOURCE)
+def test_a_load_does_not_go_to_the_source_of_a_copy(case):
+    check(case, "copy", "forward")
+
+
+def test_a_copy_of_a_fill_that_may_have_changed_is_no_fill():
+    check(f"{T}{fill('%a')}«|store %y, %b[%n]»\n{copy('%a', '%t')}", "fill", "forward-unguarded")
+
+
+def recurrence(body, before=""):
+    return f"{before}\nscf.for %i = %c0 to %n step %c1 {{\n%next = arith.addi %i, %c1 : index\n{body}\n}}"
+
+
+BITS = "memref<64x«i8|i4»>"
+RECURRENCES = {
+    "the_row_varies": recurrence("""%row = arith.xori %i, %n : index
+        %0 = load %m[«%n|%row», %i]
+        store %0, %m[«%n|%row», %next]"""),
+    "another_type": recurrence("""%0 = «memref.load %a[%i] : !A|vector.load %a[%i] : !A, vector<f32>»
+        store %x, %a[%next]"""),
+    "packed_lanes": recurrence(f"""%0 = vector.load %t[%i] : {BITS}, vector<2x«i8|i4»>
+        vector.store %0, %t[%next] : {BITS}, vector<2x«i8|i4»>""", f"%t = memref.alloc() : {BITS}"),
+    "no_zero": recurrence("""%0 = memref.load %t[%i] : memref<9x«f32|memref<f32>»>
+        memref.store %0, %t[%next] : memref<9x«f32|memref<f32>»>""", "%t = memref.alloc() : memref<9x«f32|memref<f32>»>"),
+    "lanes_share_cells": recurrence(f"""%0 = vector.transfer_read %v[%c0, %i], %x {{in_bounds = [true, true]}} : {REPEATING}, vector<2x1xf32>
+        vector.transfer_write %0, %v[%c0, %next] {{in_bounds = [true, true]}} : vector<2x1xf32>, {REPEATING}""",
+        f'%v = "acme.pure"() : () -> {REPEATING}'),
+    "a_subscript_is_long_to_rebuild": recurrence("%k0 = arith.addi %i, %c0 : index\n"
+        + "".join(f"%k{k + 1} = arith.addi %k{k}, %c0 : index\n" for k in range(40)) + """
+        %0 = load %a[«%k0|%k40»]
+        store %0, %a[%next]"""),
+}  # fmt: skip
+
+
+@each(RECURRENCES)
+def test_a_stored_value_is_not_carried_to_the_next_iteration(case):
+    check(case, "carry", "forward")
+
+
+def test_a_copy_of_a_fill_of_complex_numbers_stays_a_copy():
+    of = "memref<4x«f32|complex<f32>»>"
+    body = f"""%z = complex.create %x, %y : complex<f32>
+        %t = memref.alloc() : {of}
+        %u = memref.alloc() : {of}
+        linalg.fill ins(«%x : f32|%z : complex<f32>») outs(%t : {of})
+        {copy("%t", "%u", of)}"""
+    check(body, "fill", "forward")
+
+
+EXTRACT = "%r = tensor.extract %0[%n] : !T"
+EXTRACTS = {
+    "a_block_argument": f"{INSERTED}cf.br ^next(%0 : !T)\n^next(%given: !T):\n%r = tensor.extract «%0|%given»[%n] : !T",
+    "a_slice_made_it": f"{INSERTED}%1 = tensor.extract_slice %e[0] [16] [1] : !T to !T\n%r = tensor.extract «%0|%1»[%n] : !T",
+    "made_by_an_op_that_moves_nothing": f"{INSERTED}%1 = math.absf %0 : !T\n%r = tensor.extract «%0|%1»[%n] : !T",
+    "the_insert_opts_out": f"{TENSORS}%0 = tensor.insert %x into %e[%n] «|{SKIP}» : !T\n{EXTRACT}",
+    "in_an_unknown_region": f"""{INSERTED}"acme.«once|later»"() ({{
+        %1 = tensor.extract %0[%n] : !T
+        "acme.yield"(%1) : (f32) -> ()
+      }}) : () -> f32""",
+}
+
+
+@each(EXTRACTS)
+def test_an_extract_stays(case):
+    assert_only_the_first(
+        lambda body: optimise(function("f", body), "forward", DECLARED).rules, case
+    )
+
+
+def test_a_masked_load_in_another_order_is_not_forwarded():
+    body = f"""{fill("%m", "!M")}%square = vector.create_mask %n, %c1 : vector<4x4xi1>
+        %0 = vector.transfer_read %m[%c0, %c0], %y, %square
+          {{in_bounds = [true, true], permutation_map = affine_map<(i, j) -> («i, j|j, i»)>}}
+          : !M, vector<4x4xf32>"""
+    check(body, "fill", "forward")
+
+
+def test_a_masked_load_of_a_constant_in_another_order_stays():
+    body = """%g = memref.get_global @g : !M
+        %square = vector.create_mask %n, %c1 : vector<4x4xi1>
+        %0 = vector.transfer_read %g[%c0, %c0], %y, %square
+          {in_bounds = [true, true], permutation_map = affine_map<(i, j) -> («i, j|j, i»)>}
+          : !M, vector<4x4xf32>"""
+    check(body, "constant", "forward", table("dense<1.0>", "4x4xf32")[0])

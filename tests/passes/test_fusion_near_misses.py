@@ -1,0 +1,85 @@
+"""The least changes that must stop nests from being fused, or a temporary from shrinking."""
+
+import pytest
+from loop_cases import STORE, X, function, loop, read, tree
+from near_misses import SKIP, assert_only_the_first, each, makes, on_a_gpu
+from nests import loops, nest
+from programs import optimise
+
+from hoistery.analysis.nests import refs
+from hoistery.rewrite.fusion import fusions, shrunk
+
+
+def pair(first, second, cell="%i"):
+    return loop(STORE, f"affine.for %i = {first}") + loop(
+        f"memref.store %f, %x[{cell}] : {X}", f"affine.for %i = {second}"
+    )
+
+
+NOT_JOINED = {
+    "another_start": pair("0 to %n", "«0|1» to %n"),
+    "two_ends": pair("0 to %n", "0 to min affine_map<()[d] -> (d«|, 9»)>()[%d]"),
+    "ends_that_differ": pair("0 to 8", "0 to «8|9»"),
+    "two_ends_first": pair("0 to min affine_map<()[d] -> (d«|, 9»)>()[%d]", "0 to %n"),
+}
+
+
+@each(NOT_JOINED)
+def test_loops_over_different_ranges_are_not_joined(case):
+    assert_only_the_first(lambda body: fusions(*read(function(body))[1].nodes), case)
+
+
+NOT_SHRUNK = {
+    "read_first": loops("«T[i, j] = 1|»; A[i, j] = T[i, j]; T[i, j] = 2", "n", "n"),
+    "a_row": loops("T[i, j] = 1; A[i, j] = T[i, «j|0»]", "n", "n"),
+    "another_row": loops("T[i, j] = 1; A[i, j] = T[«i|0», j]", "n", "n"),
+    "one_cell_for_all": loops("t[«i|0»] = 1; A[i, i] = t[«i|0»]", "n"),
+}
+
+
+@each(NOT_SHRUNK)
+def test_a_temporary_that_may_hold_older_values_keeps_its_size(case):
+    def is_shrunk(code):
+        (outer,) = tree(code)
+        (array,) = {r.array for r, _ in refs([outer]) if r.array.base.op}
+        return shrunk(outer, array, is_fresh=False) is not outer
+
+    assert_only_the_first(is_shrunk, case)
+
+
+CHAIN = nest("f", loops("T[i, j] = A[i, j]", "n", "n") + loops("B[i, j] = T[i, j]", "n", "n"))
+
+
+def test_a_nest_that_opts_out_is_not_fused():
+    assert_only_the_first(
+        makes("fuse", "simplify,fuse"), CHAIN.replace("}\n}", f"}}\n}} «|{SKIP}»", 1)
+    )
+
+
+def test_fusion_needs_room():
+    assert optimise(CHAIN, "simplify,fuse", max_growth=1).reasons() == ["over-budget"]
+
+
+def test_fusion_names_the_dependence_that_stops_it():
+    code = loops("T[i, j] = A[i, j]", "n", "n") + loops("B[i, j] = T[j, i]", "n", "n")
+    assert optimise(nest("f", code), "simplify,fuse").reasons() == ["dependence"]
+
+
+def test_nests_that_walk_nothing_in_step_are_not_fused():
+    code = loops("B[i, j] = A[i, j]", "n", "n") + loops("C[i, j] = A[«i, j|j, i»]", "n", "n")
+    assert_only_the_first(lambda text: makes("fuse", "simplify,fuse")(nest("f", text)), code)
+
+
+def test_a_nest_that_does_nothing_is_not_fused():
+    code = loops("T[i, j] = A[i, j]", "n", "n") + loops("«B[i, j]|s» = T[i, j]", "n", "n")
+    assert_only_the_first(lambda text: makes("fuse", "simplify,fuse")(nest("f", text)), code)
+
+
+@pytest.mark.parametrize("trips", [("«n|1»", "n"), ("n", "«n|1»")])
+def test_a_loop_of_one_iteration_is_not_fused(trips):
+    code = loops("t[i] = x[i]", trips[0]) + loops("y[i] = t[i]", trips[1])
+    assert_only_the_first(lambda text: makes("fuse", "simplify,fuse")(nest("f", text)), code)
+
+
+def test_a_kernel_keeps_its_nests_apart():
+    assert_only_the_first(makes("fuse", "simplify,fuse"), on_a_gpu(CHAIN))

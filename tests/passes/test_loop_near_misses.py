@@ -1,0 +1,170 @@
+"""The least changes that must stop split, delinearize, divide, ranges, unswitch and inline."""
+
+from loop_cases import STORE, X, function, loop
+from near_misses import assert_only_the_first, each, launched, makes, on_a_gpu
+from programs import optimise
+
+
+def clipped(
+    header="scf.for %i = %c0 to %n step %c1",
+    before="",
+    test="%i, %d : index",
+    inside="",
+    after="",
+    around=str,
+):
+    return function(before + around(loop(f"""{inside}\n%in = arith.cmpi slt, {test}
+        scf.if %in {{\nmemref.store %f, %x[%c0] : {X}\n}}\n{after}""", header)))  # fmt: skip
+
+
+def narrow(of):
+    before = f"%lo = arith.constant 0 : {of}\n%one = arith.constant 1 : {of}\n%hi = arith.index_cast %n : index to {of}\n%at = arith.constant 50 : {of}\n"
+    return clipped(f"scf.for %i = %lo to %hi step %one : {of}", before, f"%i, %at : {of}")
+
+
+REDUCE = "scf.reduce(%f : f32) {\n^bb0(%l: f32, %r: f32):\nscf.reduce.return %l : f32\n}"
+NOT_SPLIT = {
+    "unsigned": clipped("scf.for «|unsigned» %i = %c0 to %n step %c1"),
+    "a_dynamic_step": clipped("scf.for %i = %c0 to %n step «%c2|%d»"),
+    "a_huge_step": clipped("scf.for %i = %c0 to %n step %s", "%s = arith.constant «2|8192» : index\n"),
+    "a_wide_counter": narrow("«i32|i128»"),
+    "a_counter_of_another_width": narrow("«i32|i48»"),
+    "a_parallel_reduction": clipped("«|%sum = »scf.parallel (%j, %i) = (%c0, %c0) to (%n, %n) step (%c1, %c1) «|init (%f) -> f32»", after=f"«|{REDUCE}»"),
+    "a_long_body": clipped(after="«|" + STORE * 1000 + "»"),
+    "on_an_accelerator": clipped(around=launched),
+    "the_limit_varies": clipped(inside="%e = arith.xori %i, %d : index", test="%i, «%d|%e» : index"),
+    "the_limit_is_carried": clipped("%last = scf.for %i = %c0 to %n step %c1 iter_args(%e = %d) -> index", test="%i, «%d|%e» : index", after="scf.yield %n : index"),
+    "the_test_may_wrap": clipped(before="%k = arith.constant «2|1152921504606846976» : index\n", inside="%e = arith.muli %i, %k : index", test="%e, %d : index"),
+    "the_test_wraps_soon": clipped(before="%k = arith.constant «2|1125899906842624» : index\n", inside="%e = arith.muli %d, %k : index", test="%i, %e : index"),
+}  # fmt: skip
+
+
+@each(NOT_SPLIT)
+def test_a_loop_is_not_split(case):
+    assert_only_the_first(makes("interior", "split"), case)
+
+
+def test_a_loop_is_not_split_at_a_value_wider_than_an_index():
+    source = clipped(
+        before='%w = "acme.ranged"() : () -> «i32|i64»\n',
+        inside="%k = arith.index_cast %i : index to «i32|i64»",
+        test="%k, %w : «i32|i64»",
+    )
+    assert_only_the_first(makes("interior", "split", index_bits=32), source)
+
+
+def divided(by="24", trips="96", cell="%q"):
+    return function(loop(f"""%q = affine.apply affine_map<(i) -> (i floordiv {by})>(%i)
+        %k = arith.index_cast %q : index to i32
+        %v = arith.sitofp %k : i32 to f32
+        memref.store %v, %x[{cell}] : {X}""", f"affine.for %i = 0 to {trips}"))  # fmt: skip
+
+
+@each(
+    {
+        "no_subscript": divided(cell="«%q|%i»"),
+        "one_row": divided(trips="«96|24»"),
+        "short_and_ragged": divided("16", "«1001|17»"),
+    }
+)
+def test_a_division_is_not_worth_two_loops(case):
+    assert_only_the_first(lambda source: optimise(source, "delinearize").rules, case)
+
+
+def rows(header="scf.for %i = %c0 to %n step %c1", of="index", extra="", before="", around=str):
+    return function(before + around(loop(f"""%q = arith.divsi %i, %by : {of}
+        %r = arith.remsi %i, %by : {of}
+        %k = arith.index_cast %q : {of} to {"i64" if of == "index" else "index"}
+        memref.store %f, %x[{"%q" if of == "index" else "%k"}] : {X}\n{extra}""", header)))  # fmt: skip
+
+
+BY = "%by = arith.maxsi %d, %c1 : index\n"
+WIDE = "«i64|i128»"
+NOT_CUT = {
+    "a_long_body": rows(before=BY, extra=f"«|{STORE * 1000}»"),
+    "a_wide_counter": rows(f"scf.for %i = %lo to %hi step %one : {WIDE}", WIDE, before="".join(
+        f"%{name} = arith.constant {number} : {WIDE}\n" for name, number in {"lo": 0, "hi": 960, "one": 1, "by": 24}.items())),
+    "on_an_accelerator": rows(before=BY, around=launched),
+    "a_divisor_of_one": rows("affine.for %i = 0 to 960", before="%by = arith.constant «24|1» : index\n"),
+}  # fmt: skip
+
+
+@each(NOT_CUT)
+def test_a_loop_is_not_cut_into_rows(case):
+    assert_only_the_first(makes("rows", "delinearize"), case)
+
+
+def test_a_division_with_a_huge_offset_is_not_cut_into_rows():
+    body = f"""%e = arith.addi %i, %far : index
+        %q = arith.divsi %e, %by : index
+        memref.store %f, %x[%q] : {X}"""
+    source = function(f"{BY}%far = arith.constant «3|{(1 << 62) + 9}» : index\n{loop(body)}")
+    assert_only_the_first(makes("rows", "delinearize"), source)
+
+
+def test_a_divisor_that_is_a_constant_is_left_to_the_code_generator():
+    body = f"%q = arith.divui %i, «%d|%seven» : index\nmemref.store %f, %x[%q] : {X}"
+    source = function("%seven = arith.constant 7 : index\n" + loop(body))
+    assert_only_the_first(makes("multiply", "divide"), source)
+
+
+def test_a_loop_that_never_runs_sets_up_no_division():
+    inner = loop(
+        f"%q = arith.divui %j, %d : index\nmemref.store %f, %x[%q] : {X}",
+        "scf.for %j = %c0 to %n step %c1",
+    )
+    assert_only_the_first(
+        makes("multiply", "divide"), function(loop(inner, "affine.for %i = 0 to «2|0»"))
+    )
+
+
+def test_an_unsigned_division_is_not_made_unsigned_again():
+    source = function("%k = arith.andi %n, %c2 : index\n%q = arith.«divsi|divui» %k, %c2 : index")
+    assert_only_the_first(makes("unsigned", "ranges"), source)
+
+
+def test_arithmetic_on_tensors_is_left_to_others():
+    of = "«vector|tensor»<4xi32>"
+    body = f'%t = "acme.pure"() : () -> {of}\n%z = arith.constant dense<0> : {of}\n%r = arith.andi %t, %z : {of}'
+    assert_only_the_first(makes("constant", "ranges"), function(body))
+
+
+def test_a_branch_leaves_its_loop_only_if_there_is_room():
+    source = function(loop(f"scf.if %p {{\n{STORE}}}"))
+    assert optimise(source, "unswitch").rules == ["invariant"]
+    assert optimise(source, "unswitch", max_growth=1).reasons() == ["over-budget"]
+
+
+def test_a_nest_is_unswitched_only_a_few_times():
+    tests = "".join(
+        f"%k{k} = arith.constant {k} : index\n%p{k} = arith.cmpi eq, %d, %k{k} : index\n"
+        for k in range(4)
+    )
+    branches = "".join(f"scf.if %p{k} {{\n{STORE}}}\n" for k in range(4))
+    result = optimise(function(tests + loop(branches)), "unswitch")
+    assert (result.rules, result.reasons()) == (["invariant"] * 3, ["over-budget"])
+
+
+FOR_A_CPU = {
+    "unswitch": ("invariant", "unswitch", function(loop(f"scf.if %p {{\n{STORE}}}"))),
+    "delinearize": ("rows", "delinearize", divided()),
+}
+
+
+@each(FOR_A_CPU)
+def test_a_kernel_keeps_its_loops(case):
+    rule, passes, source = case
+    assert_only_the_first(makes(rule, passes), on_a_gpu(source))
+
+
+CALLEE = f"""func.func private @g(%x: {X}, %n: index, %f: f32) {{
+  %c0 = arith.constant 0 : index
+  %c1 = arith.constant 1 : index
+  {loop(STORE)}
+  func.return
+}}"""
+CALL = loop(f"func.call @g(%x, %n, %f) : ({X}, index, f32) -> ()")
+
+
+def test_a_call_on_an_accelerator_is_not_inlined():
+    assert_only_the_first(makes("inline", "inline"), CALLEE + function(launched(CALL)))

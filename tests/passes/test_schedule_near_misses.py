@@ -1,0 +1,175 @@
+"""The least changes that must stop a nest from being rearranged, packed or moved to buffers."""
+
+import re
+
+import pytest
+from loop_cases import LOAD, STORE, M, X, function, loop, read, tree
+from near_misses import (
+    assert_only_the_first,
+    each,
+    makes,
+)
+from nests import loops, nest
+from programs import optimise
+
+from hoistery.analysis.nests import band, statements
+from hoistery.legality.schedules import Rearrangement, assumptions, can_vectorise, may_rearrange
+from hoistery.rewrite import schedules
+from hoistery.rewrite.packing import packed
+
+NO_LANES = {
+    "an_op_without_vectors": loop(f'{LOAD}%v = «arith.negf %w : f32|"acme.pure"(%w) : (f32) -> f32»\nmemref.store %v, %x[%i] : {X}'),
+    "packed_elements": "%t = memref.alloc(%n) : memref<?x«i8|i4»>\n%k = arith.constant 1 : «i8|i4»\n" + loop("memref.store %k, %t[%i] : memref<?x«i8|i4»>"),
+    "a_computed_address": loop(f"%k = arith.«addi|xori» %i, %d : index\nmemref.store %f, %x[%k] : {X}"),
+    "an_index_that_is_not_linear": loop(f"""%k = affine.apply affine_map<(i) -> («i * 2|i floordiv 2»)>(%i)
+        %e = arith.index_cast %k : index to i32
+        %v = arith.sitofp %e : i32 to f32
+        memref.store %v, %x[%i] : {X}"""),
+}  # fmt: skip
+
+
+@each(NO_LANES)
+def test_it_has_no_form_for_vectors(case):
+    def has_lanes(body):
+        ((statement, (around,)),) = statements(read(function(body))[1].nodes)
+        return can_vectorise(statement, around.var)
+
+    assert_only_the_first(has_lanes, case)
+
+
+@pytest.mark.parametrize("bound", ["arith.minsi", "arith.maxsi"])
+def test_a_bound_that_is_limited_on_one_side_only_is_tested(bound):
+    def needs_no_guard(body):
+        facts, found = read(function(body))
+        return not assumptions(found, facts).guards
+
+    start = f"%small = arith.index_cast %p : i1 to index\n%s = {bound} «%small|%d», %c1 : index\n"
+    assert_only_the_first(needs_no_guard, start + loop(STORE, "scf.for %i = %s to %n step %c1"))
+
+
+def test_too_many_accesses_are_not_compared():
+    def is_allowed(code):
+        nodes = tree(code)
+        return may_rearrange(Rearrangement((), nodes, nodes))
+
+    assert_only_the_first(
+        is_allowed, "for i in range(n):\n  x[i] = 1\n«|" + "  x[i] = 1\n" * 45 + "»"
+    )
+
+
+def interchanged(code):
+    (outer,) = tree(code)
+    return schedules.permuted(outer, [each.var for each in band(outer)][::-1], ())
+
+
+def tiled(code):
+    (outer,) = tree(code)
+    return schedules.tiled(outer, {each.var: 8 for each in band(outer)}, ())
+
+
+ALLOCATE = "'%k = memref.alloca() : memref<f32>'"
+NO_BAND = {
+    "a_triangle": loops("A[i, j] = 1", "n", "«n|i»"),
+    "scratch_of_the_outer_loop": f"""«{ALLOCATE}|»\nfor i in range(n):
+      «|{ALLOCATE}»
+      for j in range(n):
+        '%old = memref.load %k[] : memref<f32>'
+        'memref.store %old, %A[%i, %j] : {M}'
+        A[j, i] = 1""",
+}
+
+
+@each(NO_BAND)
+@pytest.mark.parametrize("rearranged", [interchanged, tiled])
+def test_the_loops_of_a_band_keep_their_order(rearranged, case):
+    assert_only_the_first(rearranged, case)
+
+
+def test_a_loop_is_not_cut_between_the_uses_of_a_variable():
+    code = "for i in range(n):\n «x[i]|s» = 1\n for j in range(n):\n  A[i, j] = «x[i]|s»"
+    assert_only_the_first(lambda text: schedules.cut(tree(text)[0], 1, ()), code)
+
+
+TWO = "for i in range(n):\n for j in range({}):\n  A[i, j] = 1\n for j in range({}):\n  B[i, j] = 1"
+NO_LOCKSTEP = {
+    "a_deeper_bound_varies": loops("A[j, k] = 1", "n", "i", "«n|i»"),
+    "a_bound_shrinks": loops("A[i, j] = 1", "n", "«n + i|n - i»"),
+    "two_starts_vary": TWO.format("i, n", "«n|i, n»"),
+    "a_start_shrinks": loops("A[i, j] = 1", "n", "«i|n - i», n"),
+}
+
+
+@each(NO_LOCKSTEP)
+def test_iterations_do_not_run_side_by_side(case):
+    assert_only_the_first(
+        lambda code: schedules.in_lockstep(tree(code)[0], [4], "unrolled", ()), case
+    )
+
+
+@pytest.mark.parametrize(
+    "bounds",
+    [
+        "max affine_map<(i)[d] -> (i«|, d»)>(%i)[%d] to %n",
+        "0 to min affine_map<(i)[d] -> (i«|, d»)>(%i)[%d]",
+        "0 to affine_map<(i) -> («i|i mod 5»)>(%i)",
+    ],
+)
+def test_iterations_do_not_run_side_by_side_over_an_irregular_loop(bounds):
+    def in_lockstep(body):
+        return schedules.in_lockstep(read(function(body))[1].nodes[0], [4], "unrolled", ())
+
+    inner = loop(f"memref.store %f, %m[%i, %j] : {M}", f"affine.for %j = {bounds}")
+    assert_only_the_first(in_lockstep, loop(inner, "affine.for %i = 0 to %n"))
+
+
+PRODUCT = "C[i, j] += B[j, k]"
+NOT_PACKED = {
+    "it_is_written": loops("«C|B»[i, j] += B[j, k]", "n", "n", "n"),
+    "it_is_read_once": loops("C[i, j] += B[j«|+ i», k]", "n", "n", "n"),
+    "every_loop_moves_it": loops("«C[k, j]|C[i, j]» = B[j, i]", "n", "n", "«n|1»"),
+    "two_variables_in_a_subscript": loops("C[i, j] += B[j, k«| + j»]", "n", "n", "n"),
+    "a_held_loop_widens_and_narrows": loops(PRODUCT, "n", "i", "«i|i, n»"),
+    "a_held_loop_depends_on_another": loops("C[i, j] += B[j, i]", "n", "n", "«n|i»"),
+    "a_held_loop_bounds_another": loops(PRODUCT, "n", "n", "n", "«n|i»"),
+}
+
+
+@each(NOT_PACKED)
+def test_an_operand_is_not_packed(case):
+    def is_packed(code):
+        (outer,) = tree(code)
+        return packed(outer, band(outer)[1].var)
+
+    assert_only_the_first(is_packed, case)
+
+
+@pytest.mark.parametrize(
+    "end", ["min affine_map<(i)[n] -> (n«|, 9»)>", "affine_map<(i)[n] -> («i|i mod 5»)>"]
+)
+def test_an_operand_is_not_packed_in_an_irregular_loop(end):
+    def is_packed(body):
+        (outer,) = read(function(body))[1].nodes
+        return packed(outer, band(outer)[1].var)
+
+    body = f"%v = memref.load %m[%j, %k] : {M}\nmemref.store %v, %x[%i] : {X}"
+    for header in (f"%k = 0 to {end}(%i)[%n]", "%j = 0 to %n", "%i = 0 to %n"):
+        body = loop(body, f"affine.for {header}")
+    assert_only_the_first(is_packed, body)
+
+
+def test_a_small_nest_is_not_reordered():
+    source = re.sub(
+        r"memref\.dim.*", "arith.constant 2 : index", nest("f", loops(PRODUCT, "n", "n", "n"))
+    )
+    remark = optimise(source, "reorder").remarks[0]
+    assert "too small" in str(remark)
+
+
+def contraction(of):
+    return function(f"""%t = "acme.pure"() : () -> {of}
+        %r = linalg.matmul ins(%t, %t : {of}, {of}) outs(%t : {of}) -> {of}""")  # fmt: skip
+
+
+@each({"complex": "tensor<64x64x«f32|complex<f32>»>", "encoded": 'tensor<64x64xf32«|, "packed"»>'})
+def test_a_contraction_stays_on_tensors(case):
+    assert_only_the_first(makes("to-buffers", "to-buffers"), contraction(case))
