@@ -18,6 +18,9 @@ from hoistery.domains.linear import ONE, Linear
 from hoistery.ir.mirror import Op, Value
 from hoistery.ir.types import Type
 
+SLOW = 10
+"""The cost of a division. A step that costs as much is never run more often than it was."""
+
 _serial = count()
 
 
@@ -211,6 +214,13 @@ class Nest(NamedTuple):
     """Where each result of those ops is found afterwards."""
 
 
+class NotANestError(Exception):
+    """`op` has no place in a tree."""
+
+    def __init__(self, op: Op) -> None:
+        self.op = op
+
+
 def statements(
     nodes: Sequence[Node], around: tuple[Loop, ...] = ()
 ) -> Iterator[tuple[Statement, tuple[Loop, ...]]]:
@@ -237,6 +247,30 @@ def band(loop: Loop) -> list[Loop]:
     while len(body := found[-1].body) == 1 and isinstance(body[0], Loop) and body[0].is_plain:
         found.append(body[0])
     return found
+
+
+def chained(pieces: Sequence[Loop]) -> Loop:
+    """The inverse of `Loop.pieces`."""
+    first, *rest = pieces
+    if not rest or first.strips is None:
+        return first
+    return replace(first, strips=first.strips._replace(rest=chained(rest)))
+
+
+def locals_varying_with(var: Var, nodes: Sequence[Node]) -> set[Array]:
+    return {ref.array for ref, _ in refs(nodes) if ref.is_local_to(var)}
+
+
+def steps_behind(steps: Sequence[Step], is_wanted: Callable[[Array], bool]) -> tuple[Step, ...]:
+    """The stores to the arrays that are wanted, and the steps that feed them."""
+    needed: set[Any] = set()
+    kept = []
+    for step in reversed(steps):
+        stores = step.kind == "store" and step.ref and is_wanted(step.ref.array)
+        if stores or not needed.isdisjoint(step.results):
+            needed.update(step.inputs())
+            kept.append(step)
+    return tuple(reversed(kept))
 
 
 def map_steps(node: Node, change: Callable[[Step], Step]) -> Node:

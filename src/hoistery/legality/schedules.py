@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 from hoistery.analysis.dependences import Meeting, Site, Time, precedences
 from hoistery.analysis.facts import Facts
-from hoistery.analysis.nests import Loop, Nest, Node, Statement, Step, Var, refs, statements
+from hoistery.analysis.nests import Loop, Nest, Node, Statement, Var, statements
 from hoistery.domains.linear import Linear
 from hoistery.ir.mirror import Value
 from hoistery.legality import overlap
@@ -22,9 +22,9 @@ _MAX_PAIRS = 2000
 
 
 class Rearrangement(NamedTuple):
-    """Within one iteration of `context`, `after` is to run in place of `before`."""
+    """Within one iteration of `around`, `after` is to run in place of `before`."""
 
-    context: tuple[Loop, ...]
+    around: tuple[Loop, ...]
     before: Sequence[Node]
     after: Sequence[Node]
 
@@ -47,7 +47,7 @@ def may_rearrange(change: Rearrangement) -> Verdict:
         return No(Reason.OVER_BUDGET)
     for a, b in pairs:
         (first, first_time), (second, second_time) = old[a], old[b]
-        meeting = Meeting(first, second, change.context)
+        meeting = Meeting(first, second, change.around)
         was_earlier = list(precedences(first_time, second_time, meeting.equal))
         is_later = [
             [(var, {"<": ">", ">": "<", "=": "="}[sign]) for var, sign in relations]
@@ -72,32 +72,6 @@ def _sites(
         for number, piece in enumerate(node.pieces()):
             counted = () if piece.mode == "vector" else ((piece.var, 1),)
             yield from _sites(piece.body, (*loops, piece), (*time, index, number, *counted))
-
-
-def can_vectorise(statement: Statement, var: Var) -> bool:
-    """Whether each step has a form for vectors. No value that varies may choose an address."""
-    steps = [s for s, used in zip(statement.steps, statement.variables, strict=True) if var in used]
-    varying = {result for step in steps for result in step.results}
-    return all(_has_vector_form(step, var, varying) for step in steps)
-
-
-def _has_vector_form(step: Step, var: Var, varying: set[Value]) -> bool:
-    if step.ref:
-        return varying.isdisjoint(step.ref.leaves()) and _has_lanes(step.ref.array.element.width)
-    if step.form:
-        return varying.isdisjoint(step.form.leaves()) and step.form.is_linear_in(
-            lambda leaf: leaf is var
-        )
-    return step.kind == "select" or step.op.name.startswith(("arith.", "math."))
-
-
-def _has_lanes(width: int) -> bool:
-    """Whether a vector of such elements lies in memory as an array of them does."""
-    return width in (0, 8, 16, 32, 64)
-
-
-def locals_varying_with(var: Var, nodes: Sequence[Node]) -> set[Any]:
-    return {ref.array for ref, _ in refs(nodes) if ref.is_local_to(var)}
 
 
 def unit_strides(nodes: Sequence[Node]) -> Yes:

@@ -15,8 +15,8 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from hoistery.analysis.accesses import may_conflict
-from hoistery.analysis.nest_reading import NotANestError, is_root, read_nest
-from hoistery.analysis.nests import Array, Loop, Nest, Node, refs
+from hoistery.analysis.nest_reading import is_root, read_nest
+from hoistery.analysis.nests import Array, Loop, Nest, Node, NotANestError, refs
 from hoistery.domains.linear import Linear
 from hoistery.ir.mirror import Op, Value
 from hoistery.legality.schedules import assumptions

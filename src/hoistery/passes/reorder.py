@@ -10,8 +10,8 @@ memory, for `promote`. Single loops are left to clang, and code for a GPU is lef
 """
 
 from hoistery.analysis.forms import values_in
-from hoistery.analysis.nest_reading import NotANestError, is_root, read_nest
-from hoistery.analysis.nests import Nest, height
+from hoistery.analysis.nest_reading import is_root, read_nest
+from hoistery.analysis.nests import Nest, NotANestError, height
 from hoistery.analysis.poison import known_not_poison
 from hoistery.ir.mirror import Op
 from hoistery.legality.schedules import assumptions, unit_strides

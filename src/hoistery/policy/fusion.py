@@ -8,12 +8,11 @@ from collections.abc import Callable
 from math import prod
 
 from hoistery.analysis.facts import Facts
-from hoistery.analysis.nests import Array, Loop, Var, height, refs, statements
+from hoistery.analysis.nests import SLOW, Array, Loop, Var, height, refs, statements
 from hoistery.policy.nest_trips import Typical
 
 _MIN_CELLS = 1024
 _MIN_CELLS_WITHOUT_TEMPORARY = 8192
-_SLOW = 10
 
 
 def may_be_large(shape: tuple[int | None, ...]) -> bool:
@@ -86,4 +85,4 @@ def _reduces(loop: Loop, depth: int, *, last: bool) -> bool:
 
 def _is_slow(loop: Loop, facts: Facts) -> bool:
     steps = (step for statement, _ in statements([loop]) for step in statement.steps)
-    return any(step.kind == "compute" and facts.describe(step.op).cost >= _SLOW for step in steps)
+    return any(step.kind == "compute" and facts.describe(step.op).cost >= SLOW for step in steps)

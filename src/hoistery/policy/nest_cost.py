@@ -12,7 +12,7 @@ from math import ceil, log2, prod
 from typing import Any, NamedTuple
 
 from hoistery.analysis.facts import Facts
-from hoistery.analysis.nests import Loop, Node, Ref, Statement, Step, Var, refs
+from hoistery.analysis.nests import SLOW, Loop, Node, Ref, Statement, Step, Var, refs
 from hoistery.ir.types import Type
 from hoistery.policy.nest_traffic import Traffic
 from hoistery.policy.nest_trips import Typical
@@ -155,7 +155,7 @@ class NestCost:
         use["arithmetic"] += times * turns * (step.kind != "select" or len(step.operands) > 1)
         if cost >= 40:
             use["slow"] += times * width * (_LIBRARY_CALL + 3 * (width > 1))
-        elif cost >= 10:
+        elif cost >= SLOW:
             use["slow"] += times * turns * _DIVIDE
 
     def _count_access(
@@ -231,7 +231,7 @@ class NestCost:
         return max(ready.values(), default=0.0)
 
     def _latency(self, step: Step) -> float:
-        if (cost := self._cost(step)) >= 10:
+        if (cost := self._cost(step)) >= SLOW:
             return cost
         return (
             7.0
