@@ -1,6 +1,7 @@
 """How often a loop runs."""
 
 from collections.abc import Hashable
+from math import inf
 
 from hoistery.analysis.facts import Facts
 from hoistery.analysis.forms import values_in
@@ -10,6 +11,10 @@ from hoistery.domains.linear import Linear
 from hoistery.ir.mirror import Op, Value
 from hoistery.ir.types import INDEX
 from hoistery.semantics.structure import Counter, Index
+
+_MAX_TRIPS = 1 << 48
+"""By the contract."""
+_MAX_COUNTERS = 16
 
 
 def known_to_run(loop: Op, facts: Facts) -> bool:
@@ -32,11 +37,28 @@ def known_below(lower: Index, upper: Index, counter: Counter, at: Op, facts: Fac
     if not counter.signed or counter.variable.type is not INDEX:
         return False
     low, high = facts.forms.of(lower), facts.forms.of(upper)
-    # `n < n + 1` is false for the largest n, so the lower bound must be known to be small.
-    is_small = facts.prove(-low + (1 << 47)) or all(
-        isinstance(atom, Value) and facts.counter(atom) for atom, _ in low.terms
-    )
-    return is_small and facts.prove(high - low - 1)
+    return is_far_from_wrapping(low, facts) and facts.prove(high - low - 1)
+
+
+def is_far_from_wrapping(form: Linear, facts: Facts) -> bool:
+    """Whether a little can be added to it: `n < n + 1` is false for the largest n."""
+    room = 1 << (facts.options.index_bits - 2)
+    return facts.prove(-form + min(room, _MAX_TRIPS // 2)) or _reach(form, facts) < room
+
+
+def _reach(form: Linear, facts: Facts) -> float:
+    """How far from zero a sum of counters can get, given that each starts somewhere."""
+    reach, pending = 0, [(form, 1)]
+    for each, weight in pending:
+        reach += weight * abs(each.constant)
+        for atom, factor in each.terms:
+            counter = facts.counter(atom) if isinstance(atom, Value) else None
+            step = counter and facts.forms.of(counter.step).value
+            if not counter or not step or len(pending) > _MAX_COUNTERS:
+                return inf
+            reach += weight * abs(factor * step) * _MAX_TRIPS
+            pending += [(facts.forms.of(start), weight * abs(factor)) for start in counter.lower]
+    return reach
 
 
 def trip_count(counter: Counter, facts: Facts) -> int | None:

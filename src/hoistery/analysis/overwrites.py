@@ -14,7 +14,7 @@ from hoistery.analysis.accesses import Access, AccessSet
 from hoistery.analysis.aliases import Base
 from hoistery.analysis.cfg import FlowGraph, successors
 from hoistery.analysis.facts import Facts
-from hoistery.analysis.loops import is_fixed_at
+from hoistery.analysis.loops import is_far_from_wrapping, is_fixed_at
 from hoistery.analysis.memory_state import VECTOR_STORES, Claim, MemoryState
 from hoistery.domains.footprint import Footprint, known_to_cover
 from hoistery.domains.footprint_parts import remainder, swept
@@ -209,6 +209,8 @@ class Overwrites:
         lower = facts.forms.of(lowers[0])
         extent = facts.forms.of(uppers[0]) - lower
         if (extent.terms and step != 1) or not facts.prove(extent) or not facts.prove(lower):
+            return
+        if not is_far_from_wrapping(lower, facts):
             return
         for claim in claims:
             cells = swept(claim.cells, variable, lower, step, extent.ceildiv(step))

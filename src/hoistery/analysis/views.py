@@ -48,7 +48,8 @@ class Views:
     def __init__(self, facts: Facts) -> None:
         self._facts = facts
         self.memo: dict[Value, Footprint] = {}
-        self._globals: dict[Op, Footprint] = {}
+        self._globals: dict[tuple[Op, Type], Footprint] = {}
+        """By type too, because a pass may give a global another."""
         self._static: dict[Type, _Geometry] = {}
 
     def of(self, value: Value) -> Footprint:
@@ -128,7 +129,7 @@ class Views:
             if definition is not None:
                 # One frame for all handles to a global, so no value is sure to be at hand.
                 frame = Frame(definition, sizes, layout, None, distinct, definition)
-                return self._globals.setdefault(definition, frame.whole())
+                return self._globals.setdefault((definition, value.type), frame.whole())
         return Frame(base, sizes, layout, value, distinct, value if layout else None).whole()
 
 

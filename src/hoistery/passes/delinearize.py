@@ -260,7 +260,9 @@ def _cut_into_rows(
     start = Linear.of(builder.arith("muli", row, builder.index(divisor)))
     low = ZERO if is_exact or first == ZERO else Linear.of(builder.greatest([first - start, 0]))
     high = divisor if is_exact else Linear.of(builder.least([divisor, last - start]))
-    shift = start - offset if keep_variable and not is_exact else ZERO
+    # With an offset, a column may be too large for a narrow variable, whose own values do fit.
+    may_not_fit = offset != ZERO and 0 < variable.type.width < context.options.index_bits
+    shift = start - offset if may_not_fit or (keep_variable and not is_exact) else ZERO
     bounds = [builder.cast(builder.index(end + shift), variable.type) for end in (low, high)]
     editor.set_operands(loop, [*bounds, *loop.operands[2:]])
 
