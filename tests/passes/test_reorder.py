@@ -1,9 +1,8 @@
 import re
 
 import pytest
-from native import assert_same
 from nests import nest
-from programs import assert_all_same, optimise
+from programs import assert_all_same, assert_same, optimise
 
 PASSES = "simplify,licm-unguarded,reorder"
 PRODUCT = """

@@ -1,7 +1,6 @@
 import pytest
 from integer_loops import loop_with_tests
-from native import assert_same
-from programs import assert_all_same, optimise
+from programs import assert_all_same, assert_same, optimise
 
 PASSES = "licm-unguarded,split,ranges"
 

@@ -55,13 +55,17 @@ class Draft:
         """What stands for the counters of the IR."""
         self.held: dict[Value, Ref] = {}
         """Where to find a value in a statement other than its own."""
-        self.home: tuple[Linear, ...] = ()
+        self.around: tuple[Var, ...] = ()
         """The variables of the loops around the next step."""
         self.statement: list[Step] = []
         self._statements = [self.statement]
         self._body: list[_Part] = [self.statement]
         self._definitions: dict[Value, _Definition] = {}
         self._at_hand: set[Value] = set()
+
+    @property
+    def home(self) -> tuple[Linear, ...]:
+        return tuple(var.form for var in self.around)
 
     def is_outside(self, value: Value) -> bool:
         return value.block not in self._blocks and value.op not in self._ops
@@ -76,14 +80,14 @@ class Draft:
     @contextmanager
     def inside(self, headers: Sequence[Loop]) -> Iterator[None]:
         """Steps go into new loops, each inside the last."""
-        outer = self._body, self.home
+        outer = self._body, self.around
         for header in headers:
             level = _Level(header, [])
             self._body.append(level)
-            self._body, self.home = level.body, (*self.home, header.var.form)
+            self._body, self.around = level.body, (*self.around, header.var)
         self._begin_statement()
         yield
-        self._body, self.home = outer
+        self._body, self.around = outer
         self._begin_statement()
 
     def _begin_statement(self) -> None:
@@ -152,13 +156,18 @@ def _pruned(statement: list[Step], live: set[Array]) -> tuple[Step, ...]:
     return steps_behind(statement, lambda array: array.frame is not None or array in live)
 
 
+def _runs_once(loop: Loop) -> bool:
+    """One from a value of the IR stays a loop, so that it gets a guard against wrapping."""
+    return loop.gaps == (ONE,) and not any(isinstance(v, Value) for v in loop.lower[0].leaves())
+
+
 def _tree(parts: list[_Part], live: set[Array]) -> tuple[Node, ...]:
     nodes: list[Node] = []
     for part in parts:
         if isinstance(part, list):
             if steps := _pruned(part, live):
                 nodes.append(Statement(steps))
-        elif part.header.gaps == (ONE,):
+        elif _runs_once(part.header):
             once = {part.header.var: part.header.lower[0]}
             nodes += [substitute(node, once) for node in _tree(part.body, live)]
         elif body := _tree(part.body, live):

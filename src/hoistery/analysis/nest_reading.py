@@ -16,7 +16,17 @@ from hoistery.analysis.facts import Facts
 from hoistery.analysis.forms import values_in
 from hoistery.analysis.nest_draft import Draft
 from hoistery.analysis.nest_scalars import is_variable_of
-from hoistery.analysis.nests import SLOW, Array, Loop, Nest, NotANestError, Ref, Step, Var
+from hoistery.analysis.nests import (
+    SLOW,
+    Array,
+    Loop,
+    Nest,
+    NotANestError,
+    Ref,
+    Step,
+    Var,
+    parallel_band,
+)
 from hoistery.domains.footprint import Footprint, Frame
 from hoistery.domains.linear import ONE, ZERO, Linear
 from hoistery.ir.mirror import Block, Op, Value
@@ -26,6 +36,7 @@ from hoistery.semantics.description import Description, Kind, Safety
 
 _MAX_OPS = 600
 _MAX_DEPTH = 9
+_PARALLEL_LOOPS = ("scf.parallel", "affine.parallel")
 
 
 class _CarriedError(Exception):
@@ -36,8 +47,9 @@ def is_root(op: Op, facts: Facts) -> bool:
     described = facts.describe(op)
     if described.structured:
         return not op.results
-    loop = described.loop
-    return loop is not None and len(loop.counters) == 1 and not loop.parallel
+    if described.loop and described.loop.parallel:
+        return op.name in _PARALLEL_LOOPS and not op.results
+    return described.loop is not None and len(described.loop.counters) == 1
 
 
 def read_nest(ops: Sequence[Op], facts: Facts) -> Nest:
@@ -64,7 +76,12 @@ class _Reader:
         for op in self.ops:
             self.op(op)
         results = {r: self.draft.held[r] for op in self.ops for r in op.results if r.users}
-        return Nest(self.ops, self.draft.finished([*results.values()]), tuple(results.items()))
+        nodes = self.draft.finished([*results.values()])
+        # A parallel loop that runs once has no place in the tree, which might then be all serial.
+        parallel = next((op for op in self.ops if op.name in _PARALLEL_LOOPS), None)
+        if parallel and not all(map(parallel_band, nodes)):
+            raise NotANestError(parallel)
+        return Nest(self.ops, nodes, tuple(results.items()))
 
     def block(self, block: Block) -> None:
         for op in block.ops[:-1]:
@@ -163,7 +180,7 @@ class _Reader:
 
     @contextmanager
     def inside(self, headers: list[Loop], op: Op) -> Iterator[None]:
-        if len(self.draft.home) + len(headers) > _MAX_DEPTH:
+        if len(self.draft.around) + len(headers) > _MAX_DEPTH:
             raise NotANestError(op)
         outer = dict(self.locals)
         with self.draft.inside(headers):
@@ -193,9 +210,9 @@ class _Reader:
             found.append(form)
         return tuple(self.affine(form, op) for form in found)
 
-    def header(self, counter: structure.Counter, op: Op) -> Loop:
+    def header(self, counter: structure.Counter, op: Op, parallel: bool) -> Loop:
         """A loop that counts by one."""
-        step, var = self.draft.form(counter.step).value, Var(op)
+        step, var = self.draft.form(counter.step).value, Var(op, parallel)
         lower = self.bounds(counter.lower, op, upper=False)
         upper = self.bounds(counter.upper, op, upper=True)
         if not counter.signed or counter.variable.type is not INDEX:
@@ -214,7 +231,10 @@ class _Reader:
         assert loop is not None
         if described.safety is not Safety.ALWAYS:
             raise NotANestError(op)
-        headers = [self.header(counter, op) for counter in loop.counters]
+        around = [var.parallel for var in draft.around]
+        if loop.parallel and around and not around[0]:
+            raise NotANestError(op)  # It would stop being parallel. It is a nest of its own.
+        headers = [self.header(c, op, loop.parallel and all(around)) for c in loop.counters]
         for initial, argument, result in zip(
             loop.inits or (), loop.carried, op.results, strict=True
         ):

@@ -30,6 +30,8 @@ class Var:
 
     origin: Op
     """The loop or linalg op that it comes from."""
+    parallel: bool = False
+    """Its iterations are independent, and so are those of every loop around it in the nest."""
     order: tuple[float, int] = field(default_factory=lambda: (float("inf"), next(_serial)))
 
     @property
@@ -192,6 +194,10 @@ class Loop:
         """Whether it is as the program had it, and so may still be cut into strips."""
         return self.strips is None and not self.is_lane
 
+    @property
+    def is_parallel(self) -> bool:
+        return (self.strips.lane if self.strips else self.var).parallel
+
     def pieces(self) -> list[Loop]:
         """The loop, and those that finish what it leaves."""
         rest = self.strips and self.strips.rest
@@ -246,6 +252,19 @@ def band(loop: Loop) -> list[Loop]:
     found = [loop]
     while len(body := found[-1].body) == 1 and isinstance(body[0], Loop) and body[0].is_plain:
         found.append(body[0])
+    return found
+
+
+def parallel_band(node: Node) -> list[Loop]:
+    """The loops at the top of a tree that make one parallel loop: a perfectly nested box."""
+    found: list[Loop] = []
+    while isinstance(node, Loop) and node.is_parallel and not node.is_lane:
+        if any(node.bounds_use(outer.var) for outer in found):
+            break
+        found.append(node)
+        if len(node.body) > 1 or len(node.pieces()) > 1:
+            break
+        (node,) = node.body
     return found
 
 

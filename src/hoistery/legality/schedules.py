@@ -8,6 +8,7 @@ each is a chain of such accesses, so none is reassociated.
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from itertools import product
 from typing import Any, NamedTuple
 
 from hoistery.analysis.dependences import Meeting, Site, Time, precedences
@@ -33,22 +34,13 @@ def may_rearrange(change: Rearrangement) -> Verdict:
     old = {(site.statement, site.position): (site, time) for site, time in _sites(change.before)}
     new = {(site.statement, site.position): time for site, time in _sites(change.after)}
     assert len(old) == sum(1 for _ in _sites(change.before)), "a statement stands twice"
-    by_base: dict[Any, list[tuple[Statement, int]]] = {}
-    for key, (site, _) in old.items():
-        by_base.setdefault(site.ref.array.base, []).append(key)
-    pairs = [
-        (a, b)
-        for keys in by_base.values()
-        for a in keys
-        for b in keys
-        if old[a][0].stores or old[b][0].stores
-    ]
+    pairs = _conflicts([site for site, _ in old.values()])
     if len(pairs) > _MAX_PAIRS:
         return No(Reason.OVER_BUDGET)
-    for a, b in pairs:
-        (first, first_time), (second, second_time) = old[a], old[b]
+    for first, second in pairs:
+        a, b = (first.statement, first.position), (second.statement, second.position)
         meeting = Meeting(first, second, change.around)
-        was_earlier = list(precedences(first_time, second_time, meeting.equal))
+        was_earlier = list(precedences(old[a][1], old[b][1], meeting.equal))
         is_later = [
             [(var, {"<": ">", ">": "<", "=": "="}[sign]) for var, sign in relations]
             for relations in precedences(new[b], new[a], meeting.equal)
@@ -56,6 +48,22 @@ def may_rearrange(change: Rearrangement) -> Verdict:
         if meeting.is_possible([x + y for x in was_earlier for y in is_later]):
             return No(Reason.DEPENDENCE, first.statement.steps[first.position].op)
     return YES
+
+
+def is_independent(loop: Loop, around: tuple[Loop, ...]) -> bool:
+    """Whether no iteration touches a cell that another stores to."""
+    pairs = _conflicts([site for site, _ in _sites([loop])])
+    return len(pairs) <= _MAX_PAIRS and not any(
+        Meeting(first, second, around).is_possible([[(loop.var, "<")]]) for first, second in pairs
+    )
+
+
+def _conflicts(sites: list[Site]) -> list[tuple[Site, Site]]:
+    by_base: dict[Any, list[Site]] = {}
+    for site in sites:
+        by_base.setdefault(site.ref.array.base, []).append(site)
+    pairs = (pair for each in by_base.values() for pair in product(each, each))
+    return [(first, second) for first, second in pairs if first.stores or second.stores]
 
 
 def _sites(

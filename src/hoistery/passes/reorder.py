@@ -52,10 +52,12 @@ def _may_be_a_nest(op: Op, context: Context) -> bool:
     facts = context.facts
     if not is_root(op, facts):
         return False
-    if structured := facts.describe(op).structured:
-        is_deep = structured.maps[0].dimensions > 1
+    described = facts.describe(op)
+    if described.structured:
+        is_deep = described.structured.maps[0].dimensions > 1
     else:
-        is_deep = any(inner.regions for inner in op.body.ops)
+        assert described.loop is not None
+        is_deep = len(described.loop.counters) > 1 or any(inner.regions for inner in op.body.ops)
     return is_deep and not facts.on_accelerator(op)
 
 

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from hoistery.analysis.nest_lanes import has_vectors
-from hoistery.analysis.nests import Loop, Node, Statement, band, chained, height
+from hoistery.analysis.nests import Loop, Node, Statement, band, chained, height, parallel_band
 from hoistery.legality.schedules import Rearrangement, may_rearrange
 from hoistery.legality.verdict import No
 from hoistery.policy.nest_cost import NestCost
@@ -126,6 +126,8 @@ class Search:
         for var in shape.order:
             if plan and var in (shape.vector, shape.jammed):
                 plan = plan.then(lockstep.in_strips(plan.nodes, var, shape, around))
+        if plan and loop.is_parallel and not around and not all(map(parallel_band, plan.nodes)):
+            return None
         if plan and (shape.mixed or (shape.jammed and not shape.vector)):
             plan = plan._replace(nodes=self._vectorised_inside(plan.nodes, around, False))
         if plan and shape.vector and shape.registers == 1 and not shape.jammed:

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from math import prod
 
 from hoistery.analysis.facts import Facts
-from hoistery.analysis.nests import SLOW, Array, Loop, Var, height, refs, statements
+from hoistery.analysis.nests import SLOW, Array, Loop, Var, height, parallel_band, refs, statements
 from hoistery.policy.nest_trips import Typical
 
 _MIN_CELLS = 1024
@@ -22,7 +22,14 @@ def may_be_large(shape: tuple[int | None, ...]) -> bool:
 def depth_to_fuse(
     first: Loop, second: Loop, legal: int, is_temporary: Callable[[Array], bool], facts: Facts
 ) -> int:
-    """0 if they are better apart."""
+    """0 if they are better apart. A parallel loop gives up at most its last dimension."""
+    depth = _best_depth(first, second, legal, is_temporary, facts)
+    return depth if depth + 1 >= max(len(parallel_band(first)), len(parallel_band(second))) else 0
+
+
+def _best_depth(
+    first: Loop, second: Loop, legal: int, is_temporary: Callable[[Array], bool], facts: Facts
+) -> int:
     shared = _shared_in_step(first, second)
     typical = Typical.around([first, second])
     if not any(

@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from typing import NamedTuple
 
 from hoistery.analysis.nests import (
     Array,
     Loop,
-    Node,
     Ref,
     Step,
     Var,
@@ -18,7 +16,7 @@ from hoistery.analysis.nests import (
     substitute,
 )
 from hoistery.domains.linear import Linear
-from hoistery.legality.schedules import Rearrangement, may_rearrange
+from hoistery.legality.schedules import Rearrangement, is_independent, may_rearrange
 
 
 class Fusion(NamedTuple):
@@ -27,29 +25,25 @@ class Fusion(NamedTuple):
     """Differences between bounds, which must be zero at run time."""
 
 
-def fusions(first: Loop, second: Loop, context: tuple[Loop, ...] = ()) -> list[Fusion]:
+def fusions(first: Loop, second: Loop, around: tuple[Loop, ...] = ()) -> list[Fusion]:
     """The legal ways to run both in one loop: the outer loops alone, and then ever deeper."""
     renamed = substitute(second, {second.var: first.var.form})
     assert isinstance(renamed, Loop)
     zeros = _differences(first, renamed)
-    fused = None if zeros is None else _joined(first, first.body, renamed.body, context)
-    if zeros is None or fused is None:
+    if zeros is None or first.is_parallel != second.is_parallel:
+        return []
+    fused = first.holding([*first.body, *renamed.body])
+    if not may_rearrange(Rearrangement(around, [first, first.holding(renamed.body)], [fused])):
+        return []
+    if fused.is_parallel and not is_independent(fused, around):
         return []
     found = [Fusion(fused, zeros)]
     last, following = first.body[-1], renamed.body[0]
     if isinstance(last, Loop) and isinstance(following, Loop):
-        for inner in fusions(last, following, (*context, first)):
+        for inner in fusions(last, following, (*around, first)):
             body = [*first.body[:-1], inner.loop, *renamed.body[1:]]
             found.append(Fusion(first.holding(body), zeros + inner.zeros))
     return found
-
-
-def _joined(
-    header: Loop, early: Sequence[Node], late: Sequence[Node], context: tuple[Loop, ...]
-) -> Loop | None:
-    fused = header.holding([*early, *late])
-    apart = [header.holding(early), header.holding(late)]
-    return fused if may_rearrange(Rearrangement(context, apart, [fused])) else None
 
 
 def _differences(first: Loop, second: Loop) -> tuple[Linear, ...] | None:

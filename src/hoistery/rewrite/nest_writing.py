@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from itertools import product
 from math import prod
 from typing import Any
 
-from hoistery.analysis.nests import Loop, Nest, Node, Ref, Statement, statements
+from hoistery.analysis.nests import Loop, Nest, Node, Ref, Statement, parallel_band, statements
 from hoistery.domains.linear import Linear
-from hoistery.ir.mirror import Op, Value
+from hoistery.ir.mirror import Block, Op, Value
 from hoistery.ir.types import Type
 from hoistery.rewrite.builder import Builder
 from hoistery.rewrite.context import Context
+from hoistery.rewrite.pieces import parallel_loop
 from hoistery.rewrite.statement_writing import Lanes, Place, Square, StatementWriter
 from hoistery.semantics.description import OPEN
 
@@ -27,7 +29,11 @@ def replace_nest(
     """
     writer = _Writer(context, nest.ops[-1], rows_stay_local)
     place = Place(context.before(nest.ops[-1]), {})
-    writer.nodes(nodes, place)
+    for node in nodes:
+        if headers := parallel_band(node):
+            writer.parallel(headers, place)
+        else:
+            writer.nodes([node], place)
     for result, ref in nest.results:
         context.editor.replace_uses(result, place.builder.load(*writer.cell(ref, place)))
     for buffer, end in writer.frees:
@@ -74,6 +80,25 @@ class _Writer:
 
     def loop(self, loop: Loop, place: Place) -> None:
         builder = Builder(self.context, place.builder.anchor, loop.var.origin)
+        for piece, start, end in self.stretches(loop, builder, place):
+            op, inside = builder.loop(start, end, piece.step)
+            self.nodes(piece.body, _entered(place, [piece], op.body, inside))
+
+    def parallel(self, headers: list[Loop], place: Place) -> None:
+        """One parallel loop for each piece of the last header. The others are in one piece."""
+        builder = Builder(self.context, place.builder.anchor, headers[0].var.origin)
+        for box in product(*(self.stretches(header, builder, place) for header in headers)):
+            pieces = [piece for piece, _, _ in box]
+            op, inside = parallel_loop(
+                builder, [(start, end, piece.step) for piece, start, end in box]
+            )
+            inner = _entered(place, pieces, op.body, inside)
+            self.nodes(pieces[-1].body, inner._replace(thread=op.body))
+
+    def stretches(
+        self, loop: Loop, builder: Builder, place: Place
+    ) -> Iterator[tuple[Loop, Value, Value]]:
+        """Each piece that may run, with its bounds."""
         lower, upper = (
             _tightest([b.substitute(place.values.get) for b in side], sign)
             for side, sign in ((loop.lower, 1), (loop.upper, -1))
@@ -92,21 +117,11 @@ class _Writer:
                 over = builder.arith("remui", extent, builder.constant(piece.step))
                 end = builder.arith("addi", start, builder.arith("subi", extent, over))
             if covered is None or covered > 0:
-                _, inside = builder.loop(start, end, piece.step)
-                self.nodes(piece.body, self.enter(piece, inside, place))
+                yield piece, start, end
             if left is not None and covered is not None:
                 start, left = end, left - covered
             elif whole:
                 start = builder.arith("maxsi", first, end)  # Lets analyses see the lower bound.
-
-    def enter(self, loop: Loop, inside: Builder, place: Place) -> Place:
-        variable = inside.anchor.block.arguments[0]
-        place = place._replace(
-            builder=inside, values={**place.values, loop.var: Linear.of(variable)}
-        )
-        if loop.strips is None or loop.strips.mode == "serial":
-            return place
-        return place._replace(strips=(*place.strips, loop))
 
     def cell(self, ref: Ref, place: Place) -> tuple[Value, list[Value]]:
         """The buffer and indices of `ref`."""
@@ -124,8 +139,9 @@ class _Writer:
                 at = len(sizes) if loop.strips.mode == "vector" and not array.sizes else 0
                 sizes.insert(at, Linear(loop.step))
                 subscripts.insert(at, loop.strips.lane.form - loop.var.form)
-        if (key := (array, *sizes)) not in self.buffers:
-            self.buffers[key] = self.allocate(ref, sizes, place)
+        thread = place.thread if any(form.terms for form in ref.home) else None
+        if (key := (array, thread, *sizes)) not in self.buffers:
+            self.buffers[key] = self.allocate(ref, sizes, place._replace(thread=thread))
         return self.buffers[key], [place.computed(form) for form in subscripts]
 
     def at_start(self) -> Builder:
@@ -134,24 +150,30 @@ class _Writer:
         return self.context.before(first, self.anchor)
 
     def allocate(self, ref: Ref, sizes: list[Linear], place: Place) -> Value:
-        array = ref.array
-        if array.sizes and ref.home and self.rows_stay_local:
+        element, own = ref.array.element, place.thread
+        if ref.array.sizes and ref.home and self.rows_stay_local:
             variable = place.values[ref.home[-1].atom].atom
-            assert isinstance(variable, Value) and variable.block.first is not None
-            builder = self.context.before(variable.block.first, self.anchor)
-            return self.on_heap(sizes, array.element, builder, variable.block.terminator)
-        if any(size.terms for size in sizes) or prod(s.constant for s in sizes) > _MAX_STACK_CELLS:
+            assert isinstance(variable, Value)
+            own = variable.block
+        if own is not None:
+            assert own.first is not None
+            return self.on_heap(
+                sizes, element, self.context.before(own.first, self.anchor), own.terminator
+            )
+        is_large = any(s.terms for s in sizes) or prod(s.constant for s in sizes) > _MAX_STACK_CELLS
+        if is_large or (top := self.top_of_frame()) is None:
             assert self.anchor.next is not None
-            return self.on_heap(sizes, array.element, self.at_start(), self.anchor.next)
-        # Once for each thread, and not once for each iteration of a loop around the nest.
+            return self.on_heap(sizes, element, self.at_start(), self.anchor.next)
+        return self.context.before(top, self.anchor).allocate(sizes, element, on_stack=True)
+
+    def top_of_frame(self) -> Op | None:
+        """Where the stack grows only once. In a parallel loop, it would in every iteration."""
         op, describe = self.anchor, self.context.facts.describe
-        while (around := describe(op.parent)).regions in OPEN and not (
-            around.loop and around.loop.parallel
-        ):
+        while (around := describe(op.parent)).regions in OPEN:
+            if around.loop and around.loop.parallel:
+                return None
             op = op.parent
-        top = op.block.region[0].first
-        assert top is not None
-        return self.context.before(top, self.anchor).allocate(sizes, array.element, on_stack=True)
+        return op.block.region[0].first
 
     def on_heap(self, sizes: list[Linear], element: Type, builder: Builder, end: Op) -> Value:
         """A program with tensors and no deallocation has yet to be given them all."""
@@ -160,6 +182,14 @@ class _Writer:
         if "memref.dealloc" in program.names or not program.has_tensors:
             self.frees.append((buffer, end))
         return buffer
+
+
+def _entered(place: Place, loops: list[Loop], body: Block, inside: Builder) -> Place:
+    values = {loop.var: Linear.of(v) for loop, v in zip(loops, body.arguments, strict=True)}
+    strips = (loop for loop in loops if loop.strips and loop.strips.mode != "serial")
+    return place._replace(
+        builder=inside, values={**place.values, **values}, strips=(*place.strips, *strips)
+    )
 
 
 def _tightest(bounds: list[Linear], sign: int) -> list[Linear]:

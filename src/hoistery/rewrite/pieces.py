@@ -9,6 +9,7 @@ from hoistery.ir.types import INDEX
 from hoistery.rewrite import affine
 from hoistery.rewrite.builder import Builder
 from hoistery.rewrite.context import Context
+from hoistery.semantics.structure import Index
 
 BORDER = "hoistery.border"
 """Marks a loop over the few iterations at an edge, which is not worth reshaping again."""
@@ -18,22 +19,30 @@ def make_plain(loop: Op, context: Context) -> None:
     """Make the first three operands the bounds and step of the last counter, and the only one."""
     if loop.name.startswith("affine."):
         affine.lower(loop, context)
-    if loop.name != "scf.parallel" or (outer := len(loop.body.arguments) - 1) == 0:
+    if loop.name != "scf.parallel" or len(loop.body.arguments) == 1:
         return
     editor, groups = context.editor, loop.operand_groups()[:3]
-    sizes = {"operandSegmentSizes": attributes.segments(outer, outer, outer, 0)}
-    around = editor.create(loop.name, [v for group in groups for v in group[:-1]], [], sizes, loop)
-    body = editor.add_region(around, [INDEX] * outer)
-    body.link(editor.create("scf.reduce", [], [], None, loop), None)
-    editor.insert(around, loop.block, loop)
-    editor.move_before(loop, body.terminator)
-    for old, new in zip(loop.body.arguments[:-1], body.arguments, strict=True):
+    around, inside = parallel_loop(context.before(loop), list(zip(*groups, strict=True))[:-1])
+    editor.move_before(loop, inside.anchor)
+    for old, new in zip(loop.body.arguments[:-1], around.body.arguments, strict=True):
         editor.replace_uses(old, new)
     with editor.as_one_change(loop):
         for old in loop.body.arguments[:-1]:
             editor.remove(old)
         editor.set_operands(loop, [group[-1] for group in groups])
         editor.set_attribute(loop, "operandSegmentSizes", attributes.segments(1, 1, 1, 0))
+
+
+def parallel_loop(builder: Builder, ranges: Sequence[Sequence[Index]]) -> tuple[Op, Builder]:
+    """An `scf.parallel` over (lower, upper, step) triples, and a builder for its body."""
+    editor, rank = builder.editor, len(ranges)
+    operands = [builder.index(each[part]) for part in range(3) for each in ranges]
+    sizes = {"operandSegmentSizes": attributes.segments(rank, rank, rank, 0)}
+    loop = editor.create("scf.parallel", operands, [], sizes, builder.origin)
+    editor.add_region(loop, [INDEX] * rank).link(
+        editor.create("scf.reduce", [], [], None, builder.origin), None
+    )
+    return builder.insert(loop), builder.arm(loop)
 
 
 def has_interior(

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from hoistery.analysis.nests import Loop, Ref, Statement, Step, Var
 from hoistery.domains.linear import Linear
 from hoistery.ir import attributes, types
-from hoistery.ir.mirror import Value
+from hoistery.ir.mirror import Block, Value
 from hoistery.ir.types import INDEX, Type
 from hoistery.rewrite.builder import Builder
 
@@ -33,6 +33,8 @@ class Place(NamedTuple):
     strips: tuple[Loop, ...] = ()
     lanes: Lanes | None = None
     square: Square | None = None
+    thread: Block | None = None
+    """The body of the parallel loop that has been written around it."""
 
     def computed(self, form: Linear) -> Value:
         return self.builder.index(form.substitute(self.values.get))
