@@ -1,3 +1,4 @@
+import pickle
 from pathlib import Path
 
 import pytest
@@ -43,7 +44,7 @@ def test_text_bytes_and_paths_give_one_result(tmp_path):
 def test_errors_are_ours(tmp_path):
     with pytest.raises(hoistery.InputError) as caught:
         hoistery.optimize("func.func @f() {\n  oops\n}")
-    assert caught.value.position.line == 2
+    assert pickle.loads(pickle.dumps(caught.value)).position.line == 2
     for call in (
         lambda: hoistery.optimize(tmp_path / "absent.mlir"),
         lambda: hoistery.optimize(SOURCE, declare=tmp_path / "absent.toml"),
@@ -52,10 +53,23 @@ def test_errors_are_ours(tmp_path):
         lambda: hoistery.optimize(SOURCE, Options(passes=("absent",))),
         lambda: hoistery.optimize(7),
         lambda: hoistery.optimize(SOURCE, Options(level=3)),
+        lambda: hoistery.optimize(SOURCE, Options(vector_bits="wide")),
+        lambda: hoistery.optimize(SOURCE, Options(max_growth=None)),
         lambda: hoistery.optimize(SOURCE).module,
     ):
         with pytest.raises((hoistery.InputError, hoistery.UsageError)):
             call()
+
+
+def test_an_invalid_result_names_the_pass_and_the_function():
+    def sink(function, context):
+        first = function.body.ops[0]
+        if context.apply("sink", first, "moved past its uses"):
+            context.editor.move_before(first, function.body.terminator)
+
+    extension = Extension(passes={"sink": Pass("Break dominance.", sink)})
+    with pytest.raises(hoistery.InternalError, match="after pass 'sink', @f is invalid at"):
+        hoistery.optimize(SOURCE, Options(passes=("licm", "sink")), load=extension)
 
 
 def test_a_module_of_jaxlib():

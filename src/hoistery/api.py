@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from functools import cached_property
+from numbers import Integral
 from pathlib import Path
 from typing import Any
 
@@ -24,6 +25,7 @@ from hoistery.library import Analysis
 from hoistery.options import Options
 from hoistery.pipeline import room_for_large_programs
 from hoistery.report import remarks as reports
+from hoistery.report.blame import naming_the_pass
 from hoistery.rewrite.remarks import Remark
 from hoistery.semantics.registry import Descriptions
 
@@ -72,9 +74,11 @@ def optimize(
     Recording remarks takes time, which `remarks=False` saves.
     """
     extension = _extension(load, declare, descriptions)
-    document = _read(source, via)
-    outcome = extension.run(document, _checked(options), remarks=remarks)
-    return Result(render(document).decode(), outcome.edits, outcome.remarks, document, source)
+    document, options = _read(source, via), _checked(options)
+    outcome = extension.run(document, options, remarks=remarks)
+    with naming_the_pass(document, extension, options):
+        text = render(document).decode()
+    return Result(text, outcome.edits, outcome.remarks, document, source)
 
 
 def analyze(
@@ -102,6 +106,11 @@ def _checked(options: Options | None) -> Options:
         raise UsageError('expected options such as Options(passes=("licm", "promote"))')
     if options.level not in (1, 2):
         raise UsageError("the level is 1 or 2")
+    for each in fields(options):
+        value = getattr(options, each.name)
+        is_count = each.type is int or (each.type == int | None and value is not None)
+        if is_count and not (isinstance(value, Integral) and int(value) >= 0):
+            raise UsageError(f"{each.name} is a whole number from 0 up, not {value!r}")
     return options
 
 

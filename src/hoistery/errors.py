@@ -22,9 +22,12 @@ class InputError(HoisteryError):
     """A mistake in a user's program or declaration file."""
 
     def __init__(self, position: Position, message: str) -> None:
-        super().__init__(f"{position}: error: {message}")
+        super().__init__(position, message)
         self.position = position
         self.message = message
+
+    def __str__(self) -> str:
+        return f"{self.position}: error: {self.message}"
 
 
 class UsageError(HoisteryError):

@@ -155,6 +155,26 @@ def test_a_closed_pipe_is_quiet(spawn, program):
     assert (process.communicate()[1], process.returncode) == ("", 128 + signal.SIGPIPE)
 
 
+@pytest.mark.parametrize(("descriptor", "stream"), [(0, "stdin"), (1, "stdout")])
+def test_a_closed_stream_is_a_message(spawn, descriptor, stream):
+    process = spawn("opt", before=f"import os, sys; os.close({descriptor}); sys.{stream} = None")
+    assert process.communicate()[1].endswith("Bad file descriptor\n")
+    assert process.returncode == 1
+
+
+@pytest.mark.parametrize("command", ["explain -o", "explain --html", "deps -o", "declare -o"])
+def test_a_report_does_not_replace_its_input(hoistery, program, command):
+    text = program.read_text()
+    result = hoistery(*command.split(), program.absolute(), program)
+    assert (result.exit_code, program.read_text()) == (1, text)
+    assert "would replace the input" in result.stderr
+
+
+def test_a_message_spells_out_control_characters(hoistery):
+    text = 'func.func @f() {\n call @"\\1B[2J"() : () -> ()\n return\n}'
+    assert "\\x1b[2J" in hoistery("opt", input=text).stderr
+
+
 def test_an_internal_error_leaves_a_reproducer_and_no_output(hoistery, program, monkeypatch):
     monkeypatch.setattr(pipeline, "run", lambda *_, **__: 1 / 0)
     monkeypatch.setattr(tempfile, "tempdir", str(Path.cwd()))

@@ -111,10 +111,20 @@ def alias_chain(count, uses):
         (nest(5000), "nesting is deeper"),
         (f"module attributes {{acme.a = {'[' * 5000}{']' * 5000}}} {{}}", "nesting is deeper"),
         (alias_chain(60_000, uses=1), "aliases nest"),
+        (alias_chain(2000, uses=1).replace("#a", "#"), "aliases nest"),
+        (alias_chain(2000, uses=1).replace("[", "[\nunit, "), "aliases nest"),
         (alias_chain(40, uses=2), "alias expands"),
         (f"#m = affine_map<(i, j) -> (i{' + j mod 7' * 5000})>", "operators"),
     ],
-    ids=["regions", "attributes", "alias chain", "alias bomb", "affine"],
+    ids=[
+        "regions",
+        "attributes",
+        "alias chain",
+        "numbered",
+        "on several lines",
+        "alias bomb",
+        "affine",
+    ],
 )
 def test_what_would_crash_the_parser_is_refused(source, words):
     error = refusal(source)
@@ -151,6 +161,25 @@ def test_an_op_or_property_of_another_release_is_kept(op):
     assert op.encode() in render(document)
     with pytest.raises(UsageError, match="--via"):
         render(document, bytecode=True)
+
+
+@pytest.mark.parametrize(
+    "op",
+    [
+        '"arith.addi"(%a, %a) <#properties>',
+        '"arith.addi"(%a, // (one)\n %a) <{future}>',
+        '"arith.addi"(%a, %a) < // new\n {future}>',
+        '"arith\\2Eaddi"(%a, %a) <{future}>',
+    ],
+)
+def test_an_unknown_property_is_kept_however_it_is_written(op):
+    function = f"func.func @f(%a: i32) {{\n %0 = {op} : (i32, i32) -> i32\n return\n}}"
+    assert b"<{future}>" in round_trip("#properties = {future}\n" + function)
+
+
+def test_a_string_in_custom_syntax_is_no_generic_op():
+    source = 'func.func @"a-b"(%a: i32) {\n emitc.call_opaque "puts"(%a) : (i32) -> ()\n return\n}'
+    assert b'call_opaque "puts"' in render(read(source, "in.mlir"))
 
 
 def test_chunks_keep_their_line_numbers():

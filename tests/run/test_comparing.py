@@ -20,6 +20,11 @@ BUFFER = "memref<?xi32>"
 LOAD = f"%r = memref.load %a[%c0] : {BUFFER}"
 ALLOCATE = f"%b = memref.alloc(%c1) : {BUFFER}\n memref.store %one, %b[%c0] : {BUFFER}\n"
 FREE = f"memref.dealloc %b : {BUFFER}\n"
+BEFORE = "%before = arith.constant -1 : index\n"
+GLOBALS = """
+memref.global "private" @kept : memref<i32> = dense<0>
+memref.global @seen : memref<i32> = dense<0>
+"""
 # What the other program does in place of LOAD, and what must be said of it.
 FAULTS = {
     "result": ("%r = arith.constant -1 : i32", "result 0 is -1"),
@@ -31,6 +36,18 @@ FAULTS = {
     "heap_overrun": (
         f"{ALLOCATE} memref.store %one, %b[%c1] : {BUFFER}\n {FREE} {LOAD}",
         "past the end of a heap block",
+    ),
+    "underrun": (
+        f"{BEFORE} memref.store %one, %a[%before] : {BUFFER}\n {LOAD}",
+        "before the start",
+    ),
+    "heap_underrun": (
+        f"{BEFORE} {ALLOCATE} memref.store %one, %b[%before] : {BUFFER}\n {FREE} {LOAD}",
+        "before the start",
+    ),
+    "public_global": (
+        f"%g = memref.get_global @seen : memref<i32>\n memref.store %one, %g[] : memref<i32>\n {LOAD}",
+        "@seen at element 0 is 1, not 0",
     ),
     "use_after_free": (f"{ALLOCATE} {FREE} %r = memref.load %b[%c0] : {BUFFER}", "SIGSEGV"),
     "double_free": (f"{ALLOCATE} {FREE} {FREE} {LOAD}", "no live heap block"),
@@ -50,7 +67,7 @@ FAULTS = {
 
 
 def functions(bodies):
-    return 'memref.global "private" @kept : memref<i32> = dense<0>\n' + "\n".join(
+    return GLOBALS + "\n".join(
         f"// ARGS @{name}: 4[2:1000]\nfunc.func @{name}(%a: {BUFFER}) -> i32 {{{CONSTANTS} {body}\n return %r : i32\n}}"
         for name, body in bodies.items()
     )
@@ -122,6 +139,25 @@ def test_the_reported_input_can_be_pasted_back():
     ]
 
 
+def test_a_small_static_buffer_meets_the_edge_values_too():
+    def program(result):
+        return f"""func.func @f(%x: tensor<2xf32>) -> tensor<2xf32> {{
+          %zero = arith.constant dense<0.0> : tensor<2xf32>
+          %sum = arith.addf %x, %zero : tensor<2xf32>
+          return {result} : tensor<2xf32>
+        }}"""
+
+    assert "is -0.0, not 0.0" in compare(program("%sum"), program("%x"), QUICK).reason
+
+
+def test_names_and_lines_as_people_type_them():
+    text = """//ARGS @"größe x": 1 // The first.
+    /// ARGS  @größe x : 2
+    func.func @"größe x"(%x: i32) { return }"""
+    (result,) = compare(text, text, QUICK).functions.values()
+    assert (result.name, result.outcome, result.compared) == ("größe x", Outcome.SAME, 2)
+
+
 def test_overlap_can_be_ruled_out():
     rigour = replace(QUICK, overlap=False)
     assert compare(awkward(0), awkward(1), rigour, functions=["overlap"]).outcome is Outcome.SAME
@@ -159,6 +195,8 @@ func.func @greedy(%n: index) {{
 }}
 // ARGS @miscounted: 1 2
 func.func @miscounted(%x: i32) {{ return }}
+// ARGS @too_wide: 2[0:1e30]
+func.func @too_wide(%a: {BUFFER}) {{ return }}
 // ARGS @vector: 1
 func.func @vector(%x: vector<4xf32>) {{ return }}
 """
@@ -181,7 +219,8 @@ def test_an_input_on_which_the_original_traps_is_set_aside(undefined):
         ("uninitialised", "depends on uninitialised memory"),
         ("endless", "ran out of time"),
         ("greedy", "ran out of memory"),
-        ("miscounted", "has 2 arguments, not 1"),
+        ("miscounted", "at line 32 has 2 arguments, not 1"),
+        ("too_wide", "must fit in 64 bits"),
         ("vector", "vector<4xf32> cannot be passed"),
     ],
 )

@@ -1,8 +1,8 @@
 """The command line. A subcommand is imported only when it runs, so that `--help` is instant."""
 
+import contextlib
 import gc
 import importlib
-import importlib.util
 import os
 import signal
 import sys
@@ -12,6 +12,7 @@ import click
 
 from hoistery.cli import supervisor
 from hoistery.errors import HoisteryError, InputError, InternalError
+from hoistery.report.words import printable
 from hoistery.version import VERSION
 
 _COMMANDS = {
@@ -30,24 +31,22 @@ def _failure_status(command: str | None) -> int:
 
 class _Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return [name for name in _COMMANDS if importlib.util.find_spec(f"{__name__}.{name}")]
+        return list(_COMMANDS)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if cmd_name not in self.list_commands(ctx):
+        if cmd_name not in _COMMANDS:
             return None
         command: click.Command = importlib.import_module(f"{__name__}.{cmd_name}").command
         return command
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         with formatter.section("Commands"):
-            formatter.write_dl([(name, _COMMANDS[name]) for name in self.list_commands(ctx)])
+            formatter.write_dl(list(_COMMANDS.items()))
 
     def invoke(self, ctx: click.Context) -> Any:
         try:
             return super().invoke(ctx)
         except BrokenPipeError:
-            # Python would otherwise complain at exit, when it flushes the pipe once more.
-            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
             ctx.exit(128 + signal.SIGPIPE)
         except KeyboardInterrupt:
             ctx.exit(128 + signal.SIGINT)
@@ -69,6 +68,7 @@ def report(error: Exception) -> None:
         file = f"{click.format_filename(error.filename)}: " if error.filename else ""
         message = file + error.strerror
     label = f"{click.style(f'{where}:', bold=True)} {click.style(f'{kind}:', 'red', bold=True)}"
+    message = "\n".join(map(printable, message.split("\n")))
     click.echo(f"{label} {message}", err=True, color=False if os.getenv("NO_COLOR") else None)
 
 
@@ -81,6 +81,7 @@ def main() -> None:
 def run() -> None:
     """The `hoistery` program: `main`, in a process whose crash becomes a message."""
     command = sys.argv[1] if sys.argv[1:] else None
+    _stand_in_for_closed_streams()
     if crash := supervisor.watch():
         report(crash)
         sys.exit(_failure_status(command))
@@ -90,5 +91,18 @@ def run() -> None:
         gc.disable()
     try:
         main(prog_name="hoistery")
+    except OSError as error:  # From printing the help or the version.
+        report(error)
+        sys.exit(1)
     finally:
         gc.freeze()
+        # Python would complain at exit, when it tries once more what could not be written.
+        with contextlib.suppress(OSError):
+            sys.stdout.close()
+
+
+def _stand_in_for_closed_streams() -> None:
+    """Python makes those None. A file that is open the wrong way round fails with a message."""
+    sys.stdin = sys.stdin or os.fdopen(os.open(os.devnull, os.O_WRONLY))
+    sys.stdout = sys.stdout or os.fdopen(os.open(os.devnull, os.O_RDONLY), "w")
+    sys.stderr = sys.stderr or os.fdopen(os.open(os.devnull, os.O_WRONLY), "w")

@@ -1,6 +1,7 @@
 """`hoistery check`: compare two programs, or one with its optimised form, by running them."""
 
 import bisect
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
@@ -66,6 +67,10 @@ def command(
 
     if other is not None and options != Options():
         raise UsageError("two programs are compared as they are; optimiser flags need one FILE")
+    if file == other == files.STANDARD_STREAM:
+        raise UsageError("only one of the two programs can come from stdin")
+    if math.isnan(seconds):
+        raise click.BadParameter("nan is not a time.", param_hint="'--seconds'")
     if options.index_bits != 64:
         raise UsageError("native runs have a 64-bit index; leave out --index-bits")
     overlap = overlap and not options.assume_noalias_args
@@ -118,6 +123,7 @@ class _Program:
 
     def optimised(self, options: Options) -> tuple[str, list["Edit"]]:
         from hoistery.ir.writing import render
+        from hoistery.report.blame import naming_the_pass
 
         self.progress.step("optimising")
         extension = self.reader.extension()
@@ -125,7 +131,8 @@ class _Program:
             document = self.reader.read(self.source, self.name)
             document.remember_positions()
             edits = list(extension.run(document, options).edits)
-            return render(document, generic=True).decode(), edits
+            with naming_the_pass(document, extension, options):
+                return render(document, generic=True).decode(), edits
 
 
 def _culprit(
@@ -141,7 +148,7 @@ def _culprit(
         return "note: the difference is there before the first edit"
     edit = edits[count - 1]
     return (
-        f"{edit.position or program.name}: note: edit {count} of {len(edits)} makes the "
+        f"{edit.position}: note: edit {count} of {len(edits)} makes the "
         f"difference: pass {edit.pass_name} [{edit.rule}]: {edit.message}\n"
         f"note: to see it, compare hoistery opt --edit-limit {count - 1} with --edit-limit {count}"
     )

@@ -17,6 +17,7 @@ def command(file: str, output: str, reader: flags.Reader) -> None:
     """
     from hoistery.report import starter
 
+    files.keep_inputs([file, *reader.files], output)
     with inspecting.opened(file, reader, Options()) as job:
         unknown = starter.unknown_ops(job.facts())
         text = starter.as_toml(unknown, job.optimise() if unknown else [])

@@ -44,6 +44,7 @@ def command(
     from hoistery.analysis.graph import EdgeKind
     from hoistery.report import arcs, dependences
 
+    files.keep_inputs([file, *reader.files], output)
     with inspecting.opened(file, reader, Options(assume_noalias_args=assume_noalias_args)) as job:
         facts = job.facts()
         graphs = dependences.drawings(

@@ -70,6 +70,8 @@ def command(
     from hoistery.ir.names import Excerpts
     from hoistery.report import page, remarks
 
+    for written in (output, html):
+        files.keep_inputs([file, *reader.files], written)
     with inspecting.opened(file, reader, options) as job:
         job.extension.check_pass_names(shown_passes)
         if html or functions:

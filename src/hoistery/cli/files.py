@@ -8,12 +8,12 @@ import shutil
 import sys
 import tempfile
 import traceback
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 import click
 
-from hoistery.errors import HoisteryError, InternalError, StaleHandleError
+from hoistery.errors import HoisteryError, InternalError, StaleHandleError, UsageError
 from hoistery.ir import limits
 from hoistery.ir.lexical import is_bytecode
 
@@ -28,6 +28,16 @@ def read_input(path: str) -> tuple[bytes, str]:
         limits.check_size(os.stat(path).st_size, name)
     with click.open_file(path, "rb") as stream:
         return stream.read(), name
+
+
+def keep_inputs(inputs: Iterable[str], output: str | None) -> None:
+    """Refuse to write over a file that the output is no new version of."""
+    if output and output != STANDARD_STREAM and os.path.isfile(output):
+        for path in filter(os.path.exists, inputs):
+            if os.path.samefile(path, output):
+                raise UsageError(
+                    f"the output would replace the input {click.format_filename(path)}"
+                )
 
 
 def write_output(path: str, pieces: Sequence[bytes]) -> None:

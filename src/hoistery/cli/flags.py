@@ -37,10 +37,14 @@ class Reader:
     via: str | None
     load: tuple[str, ...] = ()
 
+    @property
+    def files(self) -> tuple[str, ...]:
+        return self.declare + self.load
+
     def read(self, source: bytes, name: str) -> "Document":
         from hoistery.ir.reading import read
 
-        allowed = self.allow_unregistered or bool(self.declare or self.load)
+        allowed = self.allow_unregistered or bool(self.files)
         return read(source, name, allow_unregistered=allowed, via=self.via)
 
     def extension(self) -> "Extension":

@@ -73,6 +73,7 @@ def command(
     """Optimise FILE, which is MLIR text or bytecode. Without FILE, read stdin."""
     if split and bytecode:
         raise UsageError("bytecode holds one module; leave out --split-input-file")
+    files.keep_inputs(reader.files, output)
     source, name = files.read_input(file)
     job = _Job(name, reader, options, generic, debuginfo, bytecode, print_ir_after)
     pieces = _each_chunk(job, source) if split else [job.optimise(source)]
@@ -107,6 +108,7 @@ class _Job:
 
     def optimise(self, source: bytes) -> bytes:
         from hoistery.ir.writing import render
+        from hoistery.report.blame import naming_the_pass
 
         with self.progress, files.reproducer_on_fault(source):
             self.progress.step(f"reading {self.name}", blamed_file=self.name)
@@ -114,7 +116,7 @@ class _Job:
                 document = self.reader.read(source, self.name)
             self._run_passes(document)
             self.progress.step("writing")
-            with self._timed("(write)"):
+            with self._timed("(write)"), naming_the_pass(document, self.extension, self.options):
                 return render(
                     document, generic=self.generic, debuginfo=self.debuginfo, bytecode=self.bytecode
                 )

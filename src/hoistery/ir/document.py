@@ -1,6 +1,6 @@
 """A module, with what is known of the file that it came from."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -62,4 +62,13 @@ class Document:
         except ir.MLIRError as error:
             fault = error.error_diagnostics[0]
             where = positions.in_input(fault.location, self.name) or self.name
-            raise InternalError(f"the result is invalid at {where}: {fault.message}") from None
+            what = next(self._invalid_symbols(), "the result")
+            raise InternalError(f"{what} is invalid at {where}: {fault.message}") from None
+
+    def _invalid_symbols(self) -> Iterator[str]:
+        for op in self.module.body.operations:
+            try:
+                op.operation.verify()
+            except ir.MLIRError:
+                if "sym_name" in op.attributes:
+                    yield "@" + str(op.attributes["sym_name"]).strip('"')

@@ -14,11 +14,21 @@ OPAQUE = STRING + b"|" + COMMENT
 """Text in which brackets and keywords mean nothing."""
 
 _BRACKET = re.compile(OPAQUE + rb"|->|[<>]=|[(\[{<>}\]),]")
+_ESCAPE = re.compile(rb"\\(?:([0-9A-Fa-f]{2})|(.))")
+_ESCAPED = {b"n": b"\n", b"t": b"\t"}
 _SHORTEST_BLOB = 4096
 
 
 def is_bytecode(source: bytes) -> bool:
     return source.startswith(b"ML\xefR")
+
+
+def unescaped(spelled: str) -> str:
+    """The text that MLIR spells so between quotes."""
+    raw = _ESCAPE.sub(
+        lambda m: bytes([int(m[1], 16)]) if m[1] else _ESCAPED.get(m[2], m[2]), spelled.encode()
+    )
+    return raw.decode(errors="replace")
 
 
 def position_at(source: bytes, offset: int, name: str) -> Position:

@@ -7,7 +7,7 @@ look for the offending place only once they know that there is one.
 import itertools
 import re
 from array import array
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from hoistery.errors import InputError, Position
 from hoistery.ir.lexical import OPAQUE, position_at, without_blobs
@@ -21,9 +21,9 @@ MAX_OPERATORS = 1000
 _INERT = re.compile(OPAQUE)
 _PAIRS = (b"{}", b"()", b"[]", b"<>")
 _STEPS = bytes.maketrans(b"{([<})]>", b"\x01" * 4 + b"\xff" * 4)
-_ALIAS = re.compile(rb"[#!][A-Za-z_][\w$-]*+(?![.<])")
+_ALIAS = re.compile(rb"[#!][\w$-]++(?![.<])")
 _ALIAS_HEAD = re.compile(b"(" + _ALIAS.pattern + rb")\s*+=\s*+")
-_AFTER_ALIAS = re.compile(rb"\n[a-z%]")
+_LIKE_AN_OP = re.compile(rb"\n[a-z%]")
 _SEPARATORS = b",=:<>{}"
 _OPERATORS = bytes.maketrans(b"-*", b"++")
 
@@ -59,8 +59,13 @@ def _all_but(kept: bytes) -> bytes:
 _NOT_BRACKETS = _all_but(b"".join(_PAIRS))
 
 
+def _steps(code: bytes, ignored: bytes) -> Iterable[int]:
+    """1 for each bracket that opens, and -1 for each that closes."""
+    return array("b", code.translate(_STEPS, ignored))
+
+
 def _depths(code: bytes, ignored: bytes) -> Iterator[int]:
-    return itertools.accumulate(array("b", code.translate(_STEPS, ignored)))
+    return itertools.accumulate(_steps(code, ignored))
 
 
 def _nests(code: bytes) -> Iterator[tuple[int, str]]:
@@ -81,9 +86,7 @@ def _aliases(code: bytes) -> Iterator[tuple[int, str]]:
     heads = list(_ALIAS_HEAD.finditer(code))
     ends = [*(head.start() for head in heads[1:]), len(code)]
     for definition, end in zip(heads, ends, strict=False):
-        alias, body = definition[1], code[definition.end() : end]
-        if rest := _AFTER_ALIAS.search(body):
-            body = body[: rest.start()]
+        alias, body = definition[1], _first_value(code[definition.end() : end])
         used = [other for other in _ALIAS.findall(body) if other in depths]
         own_depth = max(_depths(body, _NOT_BRACKETS), default=0)
         depths[alias] = own_depth + max((depths[other] for other in used), default=0)
@@ -94,6 +97,17 @@ def _aliases(code: bytes) -> Iterator[tuple[int, str]]:
         sizes[alias] = len(body) + expansion
         if expansion > MAX_ALIAS_BYTES:
             yield definition.start(), f"alias expands past the limit of {MAX_ALIAS_BYTES >> 20} MiB"
+
+
+def _first_value(code: bytes) -> bytes:
+    """Up to a line that starts like an op, outside all brackets and after no `:` or arrow."""
+    depth = done = 0
+    for line in _LIKE_AN_OP.finditer(code):
+        piece, done = code[done : line.start()], line.start()
+        depth += sum(_steps(piece, _NOT_BRACKETS))
+        if depth <= 0 and not piece.rstrip().endswith(b":"):
+            return code[:done]
+    return code
 
 
 def _expressions(code: bytes) -> Iterator[tuple[int, str]]:

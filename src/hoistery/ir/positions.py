@@ -12,11 +12,10 @@ from collections.abc import Iterator
 
 from hoistery.errors import Position
 from hoistery.ir.bindings import ir
-from hoistery.ir.lexical import OPAQUE, item_bounds
+from hoistery.ir.lexical import OPAQUE, item_bounds, unescaped
 
 INPUT = "-"
 _MARK = "<hoistery position>"
-_ESCAPE = re.compile(rb"\\(\\|[0-9A-F]{2})")
 
 # After `=`, `,` or an opening bracket, a location is an attribute's value and has to stay.
 _LOCATION = re.compile(OPAQUE + rb"|[=,(\[<]\s*+loc\(|(?<![\w$.@%#!^])(loc\s*+\()")
@@ -93,11 +92,7 @@ def elsewhere(location: ir.Location) -> Position | None:
 
 def _file(location: ir.Location) -> str | None:
     """Taken from the printed form, because `.filename` aborts the process if it is not UTF-8."""
-    if not location.is_a_file():
-        return None
-    escaped = str(location).split('"')[1].encode()
-    raw = _ESCAPE.sub(lambda m: m[1] if m[1] == b"\\" else bytes([int(m[1], 16)]), escaped)
-    return raw.decode(errors="replace")
+    return unescaped(str(location).split('"')[1]) if location.is_a_file() else None
 
 
 def _children(location: ir.Location) -> list[ir.Location]:

@@ -12,7 +12,7 @@ from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 from hoistery.ir.bindings import ir
-from hoistery.ir.lexical import COMMENT, OPAQUE, item_bounds
+from hoistery.ir.lexical import COMMENT, OPAQUE, STRING, item_bounds, unescaped
 
 # Dialects of every mlir-opt that the bindings lack. They need no permission to be unregistered.
 _UPSTREAM = frozenset(
@@ -23,15 +23,17 @@ _GAP = rb"(?:\s|%s)*+" % COMMENT
 _GENERIC_OP = re.compile(
     _GAP.join(
         [
-            rb'"(?P<name>[\w$.-]{1,256}+)"',
+            rb'"(?P<name>(?:[^"\\\n]{1,256}+|\\.){1,256}+)"',
             rb"\(",
-            rb"(?:%[^()]*+)?\)",  # Operands.
-            rb"(?:\[[^\[\]]*+\])?",  # Successors.
-            rb"(?P<properties><\s*+\{)?|" + OPAQUE,
+            rb"(?:%%(?:[^()/]++|%s)*+)?\)" % COMMENT,  # Operands.
+            rb"(?:\[(?:[^\[\]/]++|%s)*+\])?" % COMMENT,  # Successors.
+            rb"(?P<properties><%s.)?|%s" % (_GAP, OPAQUE),
         ]
     )
 )
-_KEY = re.compile(_GAP + rb'([\w$.]++|"[^"]*+")')
+_CUSTOM_OP = re.compile(rb"(?<![!#@%^\w.])\w++\.[\w.]++[ \t]++\Z")
+_LONGEST_OP_NAME = 100
+_KEY = re.compile(_GAP + rb"([\w$.]++|%s)" % STRING)
 _PROBE = "#hoistery.probe"
 
 
@@ -40,6 +42,7 @@ class Stranger(NamedTuple):
 
     offset: int
     name: str
+    """As the text spells it, with any escapes."""
     reason: str
     foreign: bool = False
     """It is of a dialect that no MLIR release has, so it parses as it is, if that is allowed."""
@@ -49,15 +52,21 @@ def find(source: bytes, context: ir.Context) -> Iterator[Stranger]:
     registered = functools.cache(context.is_registered_operation)
     has_dialect = functools.cache(functools.partial(_has_dialect, context))
     keeps = functools.cache(functools.partial(_keeps_property, context))
+    plain = functools.cache(unescaped)
     for match in _GENERIC_OP.finditer(source):
-        if not match["name"]:
+        if not match["name"] or source.endswith(b"@", 0, match.start()):
             continue
-        offset, name = match.start(), match["name"].decode()
-        dialect = name.partition(".")[0]
-        if registered(name):
-            keys = _keys(source, match.end() - 1) if match["properties"] else []
-            if lost := [key for key in keys if not keeps(name, key)]:
+        offset, name = match.start(), match["name"].decode(errors="replace")
+        dialect = plain(name).partition(".")[0]
+        if registered(plain(name)):
+            if not match["properties"]:
+                continue
+            if not match["properties"].endswith(b"{"):
+                yield Stranger(offset, name, f"the properties of '{name}' are not written out")
+            elif lost := [key for key in _keys(source, match.end() - 1) if not keeps(name, key)]:
                 yield Stranger(offset, name, f"'{name}' has the unknown property '{lost[0]}'")
+        elif _CUSTOM_OP.search(source, offset - _LONGEST_OP_NAME, offset):
+            continue  # No op, but a string in one, as in `emitc.call_opaque "f"(%x)`.
         elif has_dialect(dialect):
             yield Stranger(offset, name, f"'{name}' is an unknown op")
         elif dialect not in _UPSTREAM:
@@ -71,9 +80,9 @@ def disguise(source: bytes, strangers: list[Stranger]) -> tuple[bytes, dict[str,
     true_names = {}
     done = 0
     for stranger in strangers:
-        alias = stranger.name.replace(".", "$")
-        true_names[alias] = stranger.name
-        pieces += [view[done : stranger.offset + 1], alias.encode()]
+        alias = re.sub(rb"\W", b"$", stranger.name.encode())
+        true_names[alias.decode()] = stranger.name
+        pieces += [view[done : stranger.offset + 1], alias]
         done = stranger.offset + 1 + len(alias)
     return b"".join([*pieces, view[done:]]) if pieces else source, true_names
 

@@ -1,15 +1,20 @@
 """Calling a built function through MLIR's C interface, and reading what it leaves behind."""
 
 import ctypes
+import math
 from typing import Any
 
 import numpy as np
 
 from hoistery.run.heap import guarded_bytes
 from hoistery.run.inputs import Array, Buffer, Input, fill, read_arguments
-from hoistery.run.signature import Function, Scalar, Shaped, Type
+from hoistery.run.signature import CannotCallError, Function, Scalar, Shaped, Type
 
 _WORD = 8
+
+
+class _IntegerRegister(ctypes.Structure):
+    _fields_ = (("bits", ctypes.c_int64),)
 
 
 class _FloatRegister(ctypes.Structure):
@@ -38,7 +43,10 @@ class Call:
 
     def entry_in(self, library: ctypes.CDLL) -> Any:
         """The function in `library`, ready to take `c_arguments`."""
-        entry = library[f"_mlir_ciface_{self._function.name}"]
+        try:
+            entry = library[f"_mlir_ciface_{self._function.name}"]
+        except AttributeError:
+            raise CannotCallError("the build has no symbol of its name") from None
         entry.restype = _register_type(self._record.dtype[0]) if self._returns_scalar else None
         return entry
 
@@ -64,6 +72,15 @@ class Call:
                 outputs[f"argument {number}"] = self.storage[number]
         return outputs
 
+    def globals_in(self, library: ctypes.CDLL) -> dict[str, Array]:
+        """The content of the watched globals."""
+        found = {}
+        for name, kind in self._function.watched_globals.items():
+            size = math.prod(extent or 0 for extent in kind.shape) * kind.element.dtype.itemsize
+            content = (ctypes.c_char * size).in_dll(library, name).raw
+            found[f"@{name}"] = np.frombuffer(content, kind.element.dtype)
+        return found
+
     def _allocate(self, random: np.random.Generator) -> dict[int, Array]:
         buffers = {n: a for n, a in enumerate(self._arguments) if isinstance(a, Buffer)}
         storage = {}
@@ -81,10 +98,6 @@ class Call:
         base = storage.ctypes.data + (buffer.start - offset) * storage.itemsize
         fields = (base, base, offset, *buffer.shape, *buffer.strides)
         return (ctypes.c_int64 * len(fields))(*fields)
-
-
-class _IntegerRegister(ctypes.Structure):
-    _fields_ = (("bits", ctypes.c_int64),)
 
 
 def _register_type(dtype: np.dtype[Any]) -> type[ctypes.Structure]:

@@ -122,8 +122,12 @@ class _Pair:
         if counterpart is None or counterpart.type != function.type:
             reason = f"the other program has no such public function of type {function.type}"
             return FunctionComparison(name, Outcome.DIFFERENT, reason)
+        watched = self._original.public_globals
+        if lost := [n for n, kind in watched.items() if self._other.public_globals.get(n) != kind]:
+            reason = f"the other program has no public global like @{lost[0]}"
+            return FunctionComparison(name, Outcome.DIFFERENT, reason)
         try:
-            return self._compare_calls(function)
+            return self._compare_calls(replace(function, watched_globals=watched))
         except CannotCallError as error:
             return FunctionComparison(name, Outcome.COULD_NOT_TELL, str(error))
 

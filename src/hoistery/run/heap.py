@@ -5,17 +5,17 @@ import functools
 import mmap
 import os
 from collections import deque
-from pathlib import Path
 
 import numpy as np
 
 from hoistery.run.building import cache_path, compile_llvm
 from hoistery.run.inputs import Array
 
-OUT_OF_MEMORY, BAD_FREE, OVERRUN = 101, 102, 103
+OUT_OF_MEMORY, BAD_FREE, OVERRUN, UNDERRUN = 101, 102, 103, 104
 """The exit statuses with which the heap ends a process."""
 
 _ALIGNMENT = 16
+_FENCE = b"\xfd" * 256
 _FREED_BLOCKS_KEPT = 1024
 libc = ctypes.CDLL(None)
 libc.mprotect.argtypes = (ctypes.c_void_p, ctypes.c_size_t, ctypes.c_int)
@@ -49,18 +49,26 @@ define void @hoistery_soil_stack(i8 %garbage) {
 @functools.cache
 def hooks_library() -> ctypes.CDLL:
     """The library through which checked builds reach a `CheckedHeap`."""
-    path: Path = cache_path(".so", _HOOKS)
+    path = cache_path(".so", _HOOKS)
     if not path.exists():
         compile_llvm(_HOOKS, ("-O0",), path)
     return ctypes.CDLL(str(path), ctypes.RTLD_GLOBAL)
 
 
 def guarded_bytes(size: int) -> Array:
-    """`size` bytes that end at a page which traps. They are unmapped with the array."""
-    span = -(-size // mmap.PAGESIZE) * mmap.PAGESIZE
-    pages = np.frombuffer(mmap.mmap(-1, span + mmap.PAGESIZE, mmap.MAP_PRIVATE), np.uint8)
+    """`size` bytes between a fence and a page which traps. They are unmapped with the array."""
+    span = -(-(size + len(_FENCE)) // mmap.PAGESIZE) * mmap.PAGESIZE
+    memory = mmap.mmap(-1, span + mmap.PAGESIZE, mmap.MAP_PRIVATE)
+    memory[span - size - len(_FENCE) : span - size] = _FENCE
+    pages = np.frombuffer(memory, np.uint8)
     _forbid(pages.ctypes.data + span, mmap.PAGESIZE)
     return pages[span - size :][:size]
+
+
+def check_fence(block: Array) -> None:
+    """End the process if something was written just before these `guarded_bytes`."""
+    if ctypes.string_at(block.ctypes.data - len(_FENCE), len(_FENCE)) != _FENCE:
+        os._exit(UNDERRUN)
 
 
 def _forbid(address: int, size: int) -> None:
@@ -119,6 +127,7 @@ class CheckedHeap:
         self._returned.discard(address)
         if (block[size:] != self._garbage).any():
             os._exit(OVERRUN)
+        check_fence(block)
         self._freed.append(block)
         try:
             _forbid(address, block.size)

@@ -1,18 +1,24 @@
 """`// ARGS:` and `// BENCH:` lines, and the arguments that they describe."""
 
+import io
 import math
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
+from hoistery.ir.lexical import unescaped
 from hoistery.run.signature import CannotCallError, Function, Scalar, Shaped
 
-_LINE = re.compile(r"^[ \t]*// (ARGS|BENCH)(?: @([^\s:]+))?:(.*)$", re.MULTILINE)
+_LINE = re.compile(
+    r'[ \t]*//+\s*(?P<kind>ARGS|BENCH)\s*(?:@(?:"(?P<quoted>[^"]*)"|(?P<name>[^:]+?))\s*)?:'
+    r"(?P<tokens>.*?)(?://.*)?"
+)
 _BUFFER = re.compile(
     r"(?P<shape>_|\d+(?:x\d+)*)(?:/(?P<strides>-?\d+(?:x-?\d+)*))?"
-    r"(?:@(?P<inside>\d+))?(?:\+(?P<start>\d+))?(?:\[(?P<low>\S+):(?P<high>\S+)\])?(?P<edges>!)?"
+    r"(?:@(?P<inside>\d+))?(?:\+(?P<start>\d+))?(?:\[(?P<low>\S+):(?P<high>\S+)\])?"
+    r"(?:!(?P<edges>\d*))?"
 )
 
 Array = np.ndarray[Any, np.dtype[Any]]
@@ -26,6 +32,8 @@ class Input:
     is_bench: bool = False
     may_run_long: bool = False
     """It holds a huge invented integer, so a slow call is not worth waiting for."""
+    number: int = field(default=0, compare=False)
+    """The line of the program that gives it, if any."""
 
 
 @dataclass(frozen=True)
@@ -39,7 +47,8 @@ class Buffer:
     start: int
     """Elements from the start of the storage to the first of this buffer."""
     bounds: tuple[float, float]
-    has_edge_values: bool
+    edge_draw: int | None
+    """If half of the cells are to hold edge values, which choice of them."""
 
     @property
     def end(self) -> int:
@@ -55,17 +64,20 @@ Argument = Array | Buffer
 def given_inputs(text: str, default_function: str) -> dict[str, list[Input]]:
     """The inputs that the comments of `text` give for each function."""
     inputs: dict[str, list[Input]] = {}
-    for kind, name, tokens in _LINE.findall(text.replace("\r", "\n")):
-        line = Input(" ".join(tokens.split()), is_bench=kind == "BENCH")
-        inputs.setdefault(name or default_function, []).append(line)
+    for number, comment in enumerate(io.StringIO(text, newline=None), start=1):
+        if match := _LINE.fullmatch(comment.rstrip()):
+            name = unescaped(match["quoted"] or match["name"] or "") or default_function
+            line = Input(" ".join(match["tokens"].split()), match["kind"] == "BENCH", number=number)
+            inputs.setdefault(name, []).append(line)
     return inputs
 
 
 def read_arguments(function: Function, line: Input) -> list[Argument]:
     """The scalars and the placed buffers that `line` describes."""
     tokens, types = line.tokens.split(), function.arguments
+    where = f"`{line.tokens}`" + f" at line {line.number}" * bool(line.number)
     if len(tokens) != len(types):
-        raise CannotCallError(f"`{line.tokens}` has {len(tokens)} arguments, not {len(types)}")
+        raise CannotCallError(f"{where} has {len(tokens)} arguments, not {len(types)}")
     arguments: list[Argument] = []
     for token, kind in zip(tokens, types, strict=True):
         try:
@@ -74,15 +86,17 @@ def read_arguments(function: Function, line: Input) -> list[Argument]:
             else:
                 arguments.append(_read_buffer(token, kind, arguments))
         except ValueError as error:
-            raise CannotCallError(f"`{token}` in `{line.tokens}`: {error}") from None
+            raise CannotCallError(f"`{token}` in {where}: {error}") from None
     return arguments
 
 
 def _read_scalar(token: str, kind: Scalar) -> Array:
-    if kind.is_float:
-        with np.errstate(over="ignore"):
-            return np.array([float(token)]).astype(kind.dtype)
-    return np.array([int(token) % 2**64], np.uint64).astype(kind.dtype)
+    try:
+        value = float(token) if kind.is_float else np.uint64(int(token) % 2**64)
+    except ValueError:
+        raise ValueError(f"expected a decimal number of type {kind.name}") from None
+    with np.errstate(over="ignore"):
+        return np.array([value]).astype(kind.dtype)
 
 
 def _read_buffer(token: str, kind: Shaped, earlier: list[Argument]) -> Buffer:
@@ -105,15 +119,17 @@ def _read_buffer(token: str, kind: Shaped, earlier: list[Argument]) -> Buffer:
     bounds = float(spec["low"] or low), float(spec["high"] or high)
     if not 0 < bounds[1] - bounds[0] < math.inf:
         raise ValueError("the range of its content must be finite and not empty")
-    return Buffer(kind, shape, strides, owner, start, bounds, bool(spec["edges"]))
+    if not (kind.element.is_float or -(2**63) <= bounds[0] < bounds[1] <= 2**63):
+        raise ValueError("the range of its content must fit in 64 bits")
+    edge_draw = None if spec["edges"] is None else int(spec["edges"] or 0)
+    return Buffer(kind, shape, strides, owner, start, bounds, edge_draw)
 
 
 def dense_strides(kind: Shaped, shape: tuple[int, ...], gap: int = 0) -> tuple[int, ...]:
     """Row-major strides that obey `kind`, with `gap` added to each that it leaves open."""
     if kind.strides is None:
         return tuple(math.prod(shape[axis + 1 :]) for axis in range(len(shape)))
-    fixed = [stride or 0 for stride in kind.strides]
-    strides = list(fixed)
+    strides = [stride or 0 for stride in kind.strides]
     for axis in reversed(range(len(shape))):
         if kind.strides[axis] is None:
             sizes_and_strides = zip(shape, strides, strict=True)
@@ -163,7 +179,8 @@ def fill(storage: Array, buffer: Buffer, random: np.random.Generator) -> None:
         storage[:] = random.uniform(low, high, storage.size)
     else:
         storage[:] = random.integers(math.floor(low), math.ceil(high), storage.size)
-    if buffer.has_edge_values:
+    if buffer.edge_draw is not None:
+        random = np.random.default_rng([buffer.edge_draw, int(random.integers(2**32))])
         chosen = random.random(storage.size) < 0.5
         with np.errstate(over="ignore"):
             storage[chosen] = random.choice(edge_values(buffer.type.element), int(chosen.sum()))

@@ -22,7 +22,8 @@ def invent_inputs(function: Function, constants: Sequence[int], overlap: bool) -
     """The same varied inputs each time: plain ones of each size first, then ever odder ones."""
     shaped = [kind for kind in function.arguments if isinstance(kind, Shaped)]
     static = [size for kind in shaped for size in kind.shape if size is not None]
-    elements = sum(math.prod(size or 1 for size in kind.shape) for kind in shaped)
+    read_back = [*shaped, *function.watched_globals.values()]
+    elements = sum(math.prod(size or 1 for size in kind.shape) for kind in read_back)
     count = max(_FEWEST_INPUTS, min(_INPUTS, _ELEMENT_BUDGET // max(elements, 1)))
     overlap = overlap and function.arguments_may_overlap
     inputs = []
@@ -39,6 +40,7 @@ class _Inventor:
     def __init__(
         self, number: int, oddness: float, static_sizes: list[int], constants: Sequence[int]
     ) -> None:
+        self._number = number
         self._random = Random(number)
         self._oddness = oddness
         self._size = _SIZES[number % len(_SIZES)]
@@ -96,7 +98,7 @@ class _Inventor:
         if kind.offset is None and self._is_odd():
             token += "+3"
         if self._is_odd() and self._is_odd():
-            return f"{token}!"
+            return f"{token}!{self._number}"
         if not kind.element.is_float and kind.element.name != "i1" and choose((True, False)):
             return f"{token}[0:{max(self._size, 1)}]"  # Fit to be subscripts.
         return token

@@ -30,6 +30,7 @@ _ENDINGS = {
     heap.OUT_OF_MEMORY: Trap("ran out of memory"),
     heap.BAD_FREE: Trap("freed what is no live heap block"),
     heap.OVERRUN: Trap("wrote past the end of a heap block"),
+    heap.UNDERRUN: Trap("wrote before the start of a buffer"),
     -signal.SIGPROF: TIMED_OUT,
     -signal.SIGALRM: TIMED_OUT,
     -signal.SIGSEGV: Trap("trapped with SIGSEGV (an overrun, a use after free or a bad address)"),
@@ -153,7 +154,10 @@ def _make_call(
     seconds = time.process_time() - start
     for address in call.returned_blocks():
         checked.note_returned(address)
-    outputs = {name: snapshot(array) for name, array in call.outputs().items()}
+    for block in call.storage.values():
+        heap.check_fence(block)
+    arrays = call.outputs() | call.globals_in(library)
+    outputs = {name: snapshot(array) for name, array in arrays.items()}
     outputs["the printed text"] = _take_output(printed)
     return Return(outputs, checked.blocks_held - held, seconds)
 

@@ -2,20 +2,28 @@
 
 import functools
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
 from hoistery.errors import HoisteryError
+from hoistery.ir.lexical import unescaped
 from hoistery.run.toolchain import run_tool
 
 _DTYPES = {"i1": "?", "index": "i8", "f16": "f2", "f32": "f4", "f64": "f8"}
 _DTYPES |= {f"{sign}i{8 * size}": f"i{size}" for sign in ("", "s", "u") for size in (1, 2, 4, 8)}
+_ELEMENTS = (*_DTYPES, "bf16")
 _FUNCTION = re.compile(
     r'^  "func\.func"\(\) <\{(?P<attributes>.*?)function_type = (?P<type>\(.*?), '
     r'(?:no_inline, )?(?:res_attrs = .*, )?sym_name = "(?P<name>[^"]*)"'
     r'(?:, sym_visibility = "public")?\}>',
+    re.MULTILINE,
+)
+_PUBLIC_GLOBAL = re.compile(
+    r'^  "memref\.global"\(\) <\{(?:alignment = [^,]*, )?initial_value\b.*?, '
+    r'sym_name = "(?P<name>[^"]*)"(?:, sym_visibility = "public")?, '
+    rf"type = (?P<type>memref<(?:\d+x)*(?:{'|'.join(_ELEMENTS)})>)",
     re.MULTILINE,
 )
 _SHAPED = re.compile(
@@ -73,6 +81,8 @@ class Function:
     name: str
     type: str
     arguments_may_overlap: bool
+    watched_globals: dict[str, Shaped] = field(default_factory=dict, compare=False)
+    """The globals that count among the outputs of a call."""
 
     @functools.cached_property
     def arguments(self) -> list[Type]:
@@ -88,6 +98,8 @@ class Outline:
     """What must be known of a program to build it and call it."""
 
     functions: dict[str, Function]
+    public_globals: dict[str, Shaped]
+    """Those that are defined here and are not constant."""
     has_tensors: bool
     has_deallocs: bool
     integer_constants: tuple[int, ...]
@@ -96,21 +108,23 @@ class Outline:
 @functools.lru_cache(maxsize=16)
 def outline(text: str) -> Outline:
     """The outline of the MLIR program `text`."""
-    flags = ("op-generic", "local-scope")
-    generic = run_tool(
-        "mlir-opt",
-        *(f"--mlir-print-{flag}" for flag in flags),
-        "--mlir-elide-elementsattrs-if-larger=1",
-        text=text,
+    flags = (
+        "--mlir-print-op-generic --mlir-print-local-scope --mlir-elide-elementsattrs-if-larger=1"
     )
+    generic = run_tool("mlir-opt", *flags.split(), text=text)
     may_overlap = not _PROMISES_NO_OVERLAP.search(generic)
     functions = [
-        Function(f["name"], f["type"], may_overlap and "llvm.noalias" not in f["attributes"])
+        Function(
+            unescaped(f["name"]), f["type"], may_overlap and "llvm.noalias" not in f["attributes"]
+        )
         for f in _FUNCTION.finditer(generic)
     ]
     constants = re.findall(r'"arith\.constant"\(\) <\{value = (-?\d+) : i', generic)
     return Outline(
         functions={function.name: function for function in functions},
+        public_globals={
+            unescaped(name): _read_shaped(kind) for name, kind in _PUBLIC_GLOBAL.findall(generic)
+        },
         # The literal of a global or an attribute has a tensor type but needs no bufferization.
         has_tensors="tensor<" in re.sub(r"dense\w*<[^>]*> : tensor<", "", generic),
         has_deallocs='"memref.dealloc"' in generic,
@@ -135,14 +149,15 @@ def _read_types(text: str) -> list[Type]:
 
 
 def _read_type(text: str) -> Type:
+    return Scalar(text) if text in _ELEMENTS else _read_shaped(text)
+
+
+def _read_shaped(text: str) -> Shaped:
     shaped = _SHAPED.fullmatch(text)
-    element = shaped["element"] if shaped else text
-    if element not in (*_DTYPES, "bf16"):
+    if not shaped or shaped["element"] not in _ELEMENTS:
         raise CannotCallError(f"values of type {text} cannot be passed or returned")
-    if not shaped:
-        return Scalar(element)
     return Shaped(
-        element=Scalar(element),
+        element=Scalar(shaped["element"]),
         shape=_read_extents(shaped["shape"]),
         strides=None if shaped["strides"] is None else _read_extents(shaped["strides"]),
         offset=_read_extents(shaped["offset"] or "0")[0],
