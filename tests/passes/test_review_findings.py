@@ -3,6 +3,7 @@
 from programs import assert_all_same, context_of, ops_named, optimise
 
 from hoistery.pipeline import PASSES
+from hoistery.policy.hoisting import HoistingPolicy
 
 NARROW_COUNTER = """
 // ARGS @narrow: 100 5000 3000
@@ -98,3 +99,20 @@ def test_a_global_that_is_transposed_is_read_in_its_new_shape():
     (handle,) = ops_named(context, "memref.get_global")
     assert [size.value for size in context.facts.views.of(handle.result).sizes] == [3, 16]
     assert_all_same([WEIGHTS])
+
+
+def test_no_policy_can_move_a_tensor_that_would_be_bufferized_wrongly():
+    class Eager(HoistingPolicy):
+        def objection(self, op, loop):
+            return None
+
+    source = """
+    func.func @f(%x: f32, %y: f32, %out: memref<4xf32>) {
+      affine.for %i = 0 to 4 {
+        %t = tensor.splat %x : tensor<4xf32>
+        %u = tensor.insert %y into %t[%i] : tensor<4xf32>
+        bufferization.materialize_in_destination %u in writable %out : (tensor<4xf32>, memref<4xf32>) -> ()
+      }
+      return
+    }"""
+    assert optimise(source, "licm", hoisting_policy=Eager).depths("tensor.splat") == [1]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from hoistery.ir.mirror import Block
@@ -42,6 +43,14 @@ class FlowGraph:
 
     def dominates(self, a: Block, b: Block) -> bool:
         return self._spans[a][0] <= self._spans[b][0] < self._spans[a][1]
+
+    def down_and_up(self) -> Iterator[Block | None]:
+        """Each block, then those that it dominates, then a None to say that it is left."""
+        pending: list[Block | None] = [self.order[0]]
+        while pending:
+            if (block := pending.pop()) is not None:
+                pending += [None, *reversed(self.children[block])]
+            yield block
 
     def _dominators(self) -> dict[Block, Block]:
         """Cooper, Harvey and Kennedy's iteration, which takes two rounds on a reducible graph."""

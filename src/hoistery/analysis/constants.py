@@ -12,7 +12,8 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Protocol
 
-from hoistery.analysis.globals import BufferUses, Globals, uses_of
+from hoistery.analysis.buffers import BufferUses, uses_of
+from hoistery.analysis.globals import Globals
 from hoistery.ir.mirror import Block, Op, Value
 from hoistery.semantics.description import OPEN
 

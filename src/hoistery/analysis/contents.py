@@ -18,7 +18,7 @@ from hoistery.analysis.aliases import Base
 from hoistery.analysis.cfg import FlowGraph
 from hoistery.analysis.facts import Facts
 from hoistery.analysis.loops import is_fixed_at
-from hoistery.analysis.memory_state import Claim, MemoryState
+from hoistery.analysis.memory_state import Claim, MemoryWalk
 from hoistery.domains.footprint import Footprint, known_to_cover
 from hoistery.domains.footprint_parts import position_in
 from hoistery.ir.mirror import Block, Op, Value
@@ -71,13 +71,10 @@ class Found(NamedTuple):
     """The claims on copies that it rests on as well."""
 
 
-class Contents:
+class Contents(MemoryWalk[Content]):
     def __init__(self, facts: Facts, visit: Visitor, bases: Container[Base]) -> None:
-        """Only the contents of `bases` are followed."""
-        self._bases = bases
-        self._facts = facts
+        super().__init__(facts, bases)
         self._visit = visit
-        self.state: MemoryState[Content] = MemoryState(facts)
 
     def find(self, cells: Footprint, key: Hashable) -> Iterator[Found]:
         """The claims that tell what `cells` hold. Ask the state for their threats."""
@@ -98,35 +95,16 @@ class Contents:
             cells, through = unchanged.cells.window(*position), (*through, copy, unchanged)
             key = self.state.key(cells)
 
-    def walk(self, op: Op) -> None:
-        """Go through the regions of a function, or of an op of which nothing is known."""
-        outer = self.state
-        for region in op.regions:
-            self.state = MemoryState(self._facts)
-            if self._facts.describe(op).regions == "function":
-                self._region(region)
+    def _graph(self, graph: FlowGraph) -> None:
+        marks: list[int] = []
+        for block in graph.down_and_up():
+            if block is None:
+                self.state.rewind(marks.pop())
                 continue
-            for inner in (inner for block in region for inner in block.ops):  # It may be a graph.
-                if inner.regions and not inner.skipped:
-                    self._nested(inner)
-                    self.state.clear()
-        self.state = outer
-
-    def _region(self, region: list[Block]) -> None:
-        if len(region) == 1:
-            self._block(region[0])
-        elif region:
-            graph = self._facts.graphs.of(region)
-            pending: list[Block | int] = [graph.order[0]]
-            while pending:
-                step = pending.pop()
-                if isinstance(step, int):
-                    self.state.rewind(step)
-                    continue
-                pending += [self.state.mark(), *reversed(graph.children[step])]
-                if self.state.claims and len(graph.predecessors[step]) > 1:
-                    self._join(step, graph)
-                self._block(step)
+            marks.append(self.state.mark())
+            if self.state.claims and len(graph.predecessors[block]) > 1:
+                self._join(block, graph)
+            self._block(block)
 
     def _join(self, block: Block, graph: FlowGraph) -> None:
         between, pending = {graph.idom[block]: None}, list(graph.predecessors[block])

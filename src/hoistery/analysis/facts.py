@@ -100,6 +100,10 @@ class Facts:
         """Whether it pins the ops around it too, which a terminator or `linalg.index` does not."""
         return op.next is not None and self.describe(op).pinned and op.name != "linalg.index"
 
+    def opted_out(self, op: Op) -> Op | None:
+        """The op, this one or one around it, that keeps passes out."""
+        return next((around for around in (op, *op.ancestors()) if around.skipped), None)
+
     def on_accelerator(self, op: Op) -> bool:
         return any(self.describe(around).accelerator for around in (op, *op.ancestors()))
 

@@ -5,10 +5,11 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
+from hoistery.analysis.buffers import uses_of
 from hoistery.ir.attributes import Attribute, SymbolName
-from hoistery.ir.mirror import Op, Value
+from hoistery.ir.mirror import Op
 from hoistery.semantics.description import Kind
 
 if TYPE_CHECKING:
@@ -21,34 +22,6 @@ _INITIAL_VALUE = {
 }
 _LITERAL = {"tosa.const": "values", "stablehlo.constant": "value"}
 _SYMBOL_IN_TEXT = re.compile(r'@(?:([\w$.\-]+)|"([^"]*)")')
-
-
-class BufferUses(NamedTuple):
-    views: list[Value]
-    """The buffer and every view of it, each after its source."""
-    writers: list[Op]
-    readers: list[Op]
-    frees: list[Op]
-
-
-def uses_of(buffer: Value, facts: Facts) -> BufferUses | None:
-    """All that is done to a buffer through this value. None if it escapes."""
-    if facts.aliases.escape(buffer) is not None:
-        return None
-    uses = BufferUses([buffer], [], [], [])
-    for view in uses.views:
-        for user in view.users:
-            described = facts.describe(user)
-            kinds = [effect.kind for effect in described.effects if effect.on in (view, None)]
-            if described.view and described.view.source is view:
-                uses.views.append(user.result)
-            if Kind.FREE in kinds:
-                uses.frees.append(user)
-            elif Kind.WRITE in kinds or Kind.INIT in kinds:
-                uses.writers.append(user)
-            elif kinds:
-                uses.readers.append(user)
-    return uses
 
 
 class Globals:

@@ -1,4 +1,4 @@
-"""How often a loop runs."""
+"""Whether and how often a loop runs, and what stays fixed while it does."""
 
 from collections.abc import Hashable
 from math import inf
@@ -17,13 +17,18 @@ _MAX_TRIPS = 1 << 48
 _MAX_COUNTERS = 16
 
 
+def counters_of(op: Op, facts: Facts) -> tuple[Counter, ...]:
+    """Empty for a while loop, and for an op that is no loop."""
+    loop = facts.describe(op).loop
+    return loop.counters if loop else ()
+
+
 def known_to_run(loop: Op, facts: Facts) -> bool:
     """Whether the body runs at least once whenever the loop is reached."""
-    described = facts.describe(loop).loop
-    assert described is not None
-    return bool(described.counters) and all(
+    counters = counters_of(loop, facts)
+    return bool(counters) and all(
         known_below(lower, upper, counter, loop, facts)
-        for counter in described.counters
+        for counter in counters
         for lower in counter.lower
         for upper in counter.upper
     )
@@ -70,22 +75,30 @@ def trip_count(counter: Counter, facts: Facts) -> int | None:
     return None if extent is None or not step or step < 0 else max(0, -(-extent // step))
 
 
+def trip_counts(loop: Op, facts: Facts) -> list[int | None]:
+    """One for each counter. A loop without counters has one that is unknown."""
+    return [trip_count(counter, facts) for counter in counters_of(loop, facts)] or [None]
+
+
+def controls(op: Op, facts: Facts) -> list[Value]:
+    """The operands of a loop or branch that decide which of its regions run, and how often."""
+    loop = facts.describe(op).loop
+    return op.operands[: len(op.operands) - len((loop and loop.inits) or ())]
+
+
 def bound_values(loop: Op, facts: Facts) -> list[Value]:
     """The values that decide whether the body of a counted loop runs."""
-    described = facts.describe(loop).loop
-    assert described is not None
-    bounds = (bound for counter in described.counters for bound in counter.lower + counter.upper)
+    bounds = (bound for c in counters_of(loop, facts) for bound in c.lower + c.upper)
     forms = (Linear.of(b) if isinstance(b, Value) else b for b in bounds)
     return [value for form in forms if isinstance(form, Linear) for value in values_in(form)]
 
 
 def run_key(loop: Op, facts: Facts) -> Hashable:
     """Equal for two counted loops of which either both run or neither does."""
-    described, of = facts.describe(loop).loop, facts.forms.of
-    assert described is not None
+    of = facts.forms.of
     return tuple(
         (tuple(map(of, counter.lower)), tuple(map(of, counter.upper)), counter.signed)
-        for counter in described.counters
+        for counter in counters_of(loop, facts)
     )
 
 

@@ -8,17 +8,19 @@ time may yet tell the two apart. So each access costs a lookup, however many cla
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterable
+from abc import ABC, abstractmethod
+from collections.abc import Container, Hashable, Iterable
 from dataclasses import dataclass
 from itertools import islice
 from typing import Generic, NamedTuple, TypeVar
 
 from hoistery.analysis.accesses import Access
 from hoistery.analysis.aliases import ANYTHING, Base
+from hoistery.analysis.cfg import FlowGraph
 from hoistery.analysis.facts import Facts
 from hoistery.domains.footprint import Footprint, cells_key
 from hoistery.domains.footprint_index import FootprintIndex
-from hoistery.ir.mirror import Op
+from hoistery.ir.mirror import Block, Op
 from hoistery.semantics.description import Kind
 
 Note = TypeVar("Note")
@@ -184,3 +186,41 @@ class MemoryState(Generic[Note]):
     def clear(self) -> None:
         for claim in list(self.claims.values()):
             self._end(claim)
+
+
+class MemoryWalk(ABC, Generic[Note]):
+    """What the walks forwards and backwards share. Claims are made only on `bases`."""
+
+    def __init__(self, facts: Facts, bases: Container[Base]) -> None:
+        self._facts = facts
+        self._bases = bases
+        self.state: MemoryState[Note] = MemoryState(facts)
+
+    def walk(self, op: Op) -> None:
+        """Go through the regions of a function, or of an op of which nothing is known."""
+        outer = self.state
+        for region in op.regions:
+            self.state = MemoryState(self._facts)
+            if self._facts.describe(op).regions == "function":
+                self._region(region)
+                continue
+            for inner in (inner for block in region for inner in block.ops):  # It may be a graph.
+                if inner.regions and not inner.skipped and not inner.erased:
+                    self._nested(inner)
+                    self.state.clear()
+        self.state = outer
+
+    def _region(self, region: list[Block]) -> None:
+        if len(region) == 1:
+            self._block(region[0])
+        elif region:
+            self._graph(self._facts.graphs.of(region))
+
+    @abstractmethod
+    def _block(self, block: Block) -> None: ...
+
+    @abstractmethod
+    def _graph(self, graph: FlowGraph) -> None: ...
+
+    @abstractmethod
+    def _nested(self, op: Op) -> None: ...

@@ -14,8 +14,8 @@ from hoistery.analysis.accesses import Access, AccessSet
 from hoistery.analysis.aliases import Base
 from hoistery.analysis.cfg import FlowGraph, successors
 from hoistery.analysis.facts import Facts
-from hoistery.analysis.loops import is_far_from_wrapping, is_fixed_at
-from hoistery.analysis.memory_state import VECTOR_STORES, Claim, MemoryState
+from hoistery.analysis.loops import counters_of, is_far_from_wrapping, is_fixed_at
+from hoistery.analysis.memory_state import VECTOR_STORES, Claim, MemoryWalk
 from hoistery.domains.footprint import Footprint, known_to_cover
 from hoistery.domains.footprint_parts import remainder, swept
 from hoistery.ir.mirror import Block, Op, Value
@@ -26,16 +26,11 @@ _MAX_PIECES = 16
 Overwrite = Claim[None]
 
 
-class Overwrites:
+class Overwrites(MemoryWalk[None]):
     def __init__(self, facts: Facts, visit: Callable[[Op], bool], bases: Container[Base]) -> None:
-        """`visit` hears of each op with effects, from last to first. True means it was erased.
-
-        Claims are made only on `bases`.
-        """
-        self._bases = bases
-        self._facts = facts
+        """`visit` hears of each op with effects, from last to first. True means it was erased."""
+        super().__init__(facts, bases)
         self._visit = visit
-        self.state: MemoryState[None] = MemoryState(facts)
         self._reads = AccessSet(facts)
         self._seen: set[Hashable] = set()
 
@@ -73,26 +68,9 @@ class Overwrites:
         return list(used), left
 
     def walk(self, op: Op) -> None:
-        """Go through the regions of a function, or of an op of which nothing is known."""
-        outer, is_function = self.state, self._facts.describe(op).regions == "function"
-        if not is_function:
+        if self._facts.describe(op).regions != "function":
             self._may_repeat(self._facts.effects.inside(op))
-        for region in op.regions:
-            self.state = MemoryState(self._facts)
-            if is_function:
-                self._region(region)
-                continue
-            for inner in (inner for block in region for inner in block.ops):  # It may be a graph.
-                if inner.regions and not inner.skipped and not inner.erased:
-                    self._nested(inner)
-                    self.state.clear()
-        self.state = outer
-
-    def _region(self, region: list[Block]) -> None:
-        if len(region) == 1:
-            self._block(region[0])
-        elif region:
-            self._graph(self._facts.graphs.of(region))
+        super().walk(op)
 
     def _graph(self, graph: FlowGraph) -> None:
         state, rank = self.state, graph.rank
@@ -199,10 +177,9 @@ class Overwrites:
     def _sweep(self, loop: Op, claims: Iterable[Overwrite]) -> Iterable[Overwrite]:
         """What a loop overwrites in all, given what each iteration does."""
         facts = self._facts
-        described = facts.describe(loop).loop
-        if described is None or len(described.counters) != 1:
+        if len(counters := counters_of(loop, facts)) != 1:
             return
-        variable, lowers, uppers, stride, signed = described.counters[0]
+        variable, lowers, uppers, stride, signed = counters[0]
         step = facts.forms.of(stride).value
         if len(lowers) != 1 or len(uppers) != 1 or not signed or not step or step < 0:
             return

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from hoistery.analysis.cfg import successors
 from hoistery.ir.attributes import SymbolName
 from hoistery.ir.mirror import Block, Op
 
@@ -40,7 +41,7 @@ class Symbols:
         if block.parent not in self._edges:
             edges = self._edges[block.parent] = {}
             for source in block.parent.blocks():
-                for index, successor in enumerate(source.last.successors if source.last else ()):
+                for index, successor in enumerate(successors(source)):
                     edges.setdefault(successor, []).append((source.terminator, index))
         return [edge for edge in self._edges[block.parent].get(block, ()) if not edge[0].erased]
 

@@ -3,7 +3,7 @@
 from math import prod
 
 from hoistery.analysis.facts import Facts
-from hoistery.analysis.loops import trip_count
+from hoistery.analysis.loops import trip_counts
 from hoistery.ir.mirror import Op
 from hoistery.ir.types import Type
 from hoistery.semantics.description import HEAVY
@@ -24,9 +24,8 @@ def bytes_of(of: Type) -> int:
 
 def iterations(op: Op, facts: Facts) -> int | None:
     """Of a loop with all its counters, if that is a constant."""
-    loop = facts.describe(op).loop
-    counts = [trip_count(counter, facts) for counter in loop.counters] if loop else []
-    return prod(count or 0 for count in counts) if counts and None not in counts else None
+    counts = trip_counts(op, facts)
+    return None if None in counts else prod(count or 0 for count in counts)
 
 
 def work_of(op: Op, facts: Facts) -> int:

@@ -42,12 +42,7 @@ def _exact(distance: Linear, axis: Axis) -> Linear | None:
     """The number of steps of `axis` in `distance`."""
     if axis.step == ONE:
         return distance
-    if distance == axis.step:
-        return ONE
-    step = axis.step.value
-    if not step or distance.constant % step or any(k % step for _, k in distance.terms):
-        return None
-    return Linear(distance.constant // step, tuple([(a, k // step) for a, k in distance.terms]))
+    return ONE if distance == axis.step else distance.divided_exactly(axis.step.value)
 
 
 def remainder(box: Footprint, taken: Footprint, prove: Prover) -> list[Footprint] | None:

@@ -126,6 +126,12 @@ class Linear(NamedTuple):
     def ceildiv(self, divisor: Linear | int) -> Linear:
         return -(-self // divisor)
 
+    def divided_exactly(self, divisor: int | None) -> Linear | None:
+        """The quotient, if `divisor` is a number that divides the constant and each coefficient."""
+        if not divisor or self.constant % divisor or any(k % divisor for _, k in self.terms):
+            return None
+        return Linear(self.constant // divisor, tuple([(a, k // divisor) for a, k in self.terms]))
+
     def substitute(self, replace: Callable[[Any], Linear | None]) -> Linear:
         """The form with each leaf atom replaced, or kept where `replace` gives None."""
         total = Linear(self.constant)

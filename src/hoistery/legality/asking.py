@@ -58,8 +58,7 @@ def _may_leave(op: Op, nest: Nest, with_tests: bool) -> Verdict:
     if with_tests or not move.verdict:
         return move.verdict
     if move.verdict.guards:
-        otherwise = move.verdict.otherwise
-        return No(Reason.MAY_OVERLAP) if otherwise is None else otherwise
+        return move.verdict.unguarded
     if move.only_if and not motion.may_speculate([op], levels[0]):
         return No(Reason.MAY_NOT_RUN, move.only_if[0].op)
     return move.verdict

@@ -12,6 +12,7 @@ from functools import cached_property
 from hoistery.analysis.constants import ConstantExpressions, Expression
 from hoistery.analysis.facts import Facts
 from hoistery.analysis.globals import Globals
+from hoistery.analysis.loops import controls
 from hoistery.analysis.poison import known_not_poison
 from hoistery.analysis.work import element_count, iterations
 from hoistery.errors import UsageError
@@ -96,9 +97,7 @@ class ConstantOracle:
         if described.safety is Safety.ALWAYS:
             if described.regions not in ("branch", "loop"):
                 return True
-            carried = described.loop.inits if described.loop else None
-            controls = op.operands[: len(op.operands) - len(carried or ())]
-            return all(known_not_poison(value, self.facts) for value in controls)
+            return all(known_not_poison(value, self.facts) for value in controls(op, self.facts))
         # Only literals and counters count: what is known of other values may come from a guard.
         facts, indices = self.facts, described.transfer.indices if described.transfer else ()
         leaves = (leaf for index in indices for leaf in facts.forms.of(index).leaves())
@@ -170,7 +169,7 @@ class ConstantOracle:
             return "it is a constant already"
         if value.type.kind == "memref" and self.facts.describe(expression.op).view:
             return "it is a view"
-        if any(map(self._opts_out, (*value.users, *expression.frees))):
+        if not self._skipped.isdisjoint((*value.users, *expression.frees)):
             return "an op that must not be edited uses it"
         if value.type.kind == "memref" and expression.function in self._called_specially:
             return "the function may run at start-up or on an accelerator"
@@ -179,9 +178,6 @@ class ConstantOracle:
         if self.facts.options.fold_constants and analysis.evaluator.value(value) is not None:
             return None
         return "it cannot be evaluated now, and no initializer can store it"
-
-    def _opts_out(self, op: Op) -> bool:
-        return op in self._skipped
 
     @cached_property
     def _skipped(self) -> set[Op]:

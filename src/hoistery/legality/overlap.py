@@ -1,13 +1,13 @@
 """Whether an access keeps clear of a set of others, if need be by a test at run time."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from itertools import islice
 
 from hoistery.analysis.accesses import Access, AccessSet
 from hoistery.analysis.aliases import ANYTHING
 from hoistery.analysis.facts import Facts
 from hoistery.ir.mirror import Op, Value
-from hoistery.legality.verdict import YES, Disjoint, No, Reason, Verdict, Yes
+from hoistery.legality.verdict import YES, Disjoint, No, Reason, Verdict, Yes, tested_values
 from hoistery.semantics.description import Kind
 
 MAX_TESTS = 32
@@ -31,11 +31,9 @@ def apart(a: Access, b: Access) -> Verdict:
 
 
 def _order(enclosure: Value | Op) -> tuple[int, str]:
-    return (
-        (enclosure.order[0], "")
-        if isinstance(enclosure, Value)
-        else (-1, enclosure.attr("sym_name"))
-    )
+    if isinstance(enclosure, Value):
+        return enclosure.order[0], ""
+    return -1, enclosure.attr("sym_name")
 
 
 def clear_of_other_bases(access: Access, others: AccessSet) -> Verdict:
@@ -70,4 +68,16 @@ def pairwise_apart(accesses: list[Access], facts: Facts) -> Verdict:
         verdict = (
             verdict & clear_of_other_bases(access, writes) & clear_of_other_bases(access, reads)
         )
+    return verdict
+
+
+def unthreatened(access: Access, threats: Iterable[Access], start: Op) -> Verdict:
+    """Whether none of `threats`, which run after `start`, touches the memory of `access`."""
+    verdict: Verdict = YES
+    for threat in threats:
+        if not (verdict := verdict & apart(access, threat)):
+            return verdict
+    # A buffer that is defined later may be another one each time that the threat runs.
+    if verdict and not all(side.is_visible_at(start) for side in tested_values(verdict.guards)):
+        return verdict.unguarded
     return verdict

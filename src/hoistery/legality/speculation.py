@@ -3,6 +3,7 @@
 from hoistery.analysis.accesses import Access
 from hoistery.analysis.facts import Facts
 from hoistery.analysis.forms import values_in
+from hoistery.analysis.loops import controls, counters_of
 from hoistery.analysis.poison import known_not_poison
 from hoistery.analysis.relations import Relations
 from hoistery.domains import transfer as arithmetic
@@ -11,16 +12,14 @@ from hoistery.domains.linear import Linear
 from hoistery.domains.ranges import IntRange
 from hoistery.ir.mirror import Op, Value
 from hoistery.semantics.description import Safety
-from hoistery.semantics.structure import Division, Loop, Transfer
+from hoistery.semantics.structure import Division, Transfer
 
 _MAX_FREES = 8
 
 
 def known_safe_at(op: Op, place: Op, facts: Facts) -> bool:
     """Whether `op` and its regions cannot trap just before `place`. Effects are not considered."""
-    if not op.regions:
-        return _safe(op, place, facts)
-    return all(_safe(inner, place, facts) for inner in (op, *op.inside()))
+    return all(_safe(inner, place, facts) for inner in (op.walk() if op.regions else (op,)))
 
 
 def _safe(op: Op, place: Op, facts: Facts) -> bool:
@@ -38,14 +37,13 @@ def _safe(op: Op, place: Op, facts: Facts) -> bool:
 
 def _control_is_defined(op: Op, place: Op, facts: Facts) -> bool:
     """A branch on poison is undefined, and so is a loop whose step is not positive."""
-    loop = facts.describe(op).loop or Loop()
-    if facts.describe(op).loop and not loop.counters:
+    counters = counters_of(op, facts)
+    if facts.describe(op).loop and not counters:
         return False
-    steps = (counter.step for counter in loop.counters if isinstance(counter.step, Value))
+    steps = (counter.step for counter in counters if isinstance(counter.step, Value))
     if not all(facts.ranges.of(step, place).smin > 0 for step in steps):
         return False
-    controls = op.operands[: len(op.operands) - len(loop.inits or ())]
-    return all(known_not_poison(value, facts, place) for value in controls)
+    return all(known_not_poison(value, facts, place) for value in controls(op, facts))
 
 
 def _may_trap(division: Division, place: Op, facts: Facts) -> bool:

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import Enum
 from typing import Literal, NamedTuple
 
+from hoistery.analysis.forms import values_in
 from hoistery.domains.linear import Linear
 from hoistery.ir.mirror import Op, Value
 
@@ -52,12 +54,26 @@ class AtLeastZero(NamedTuple):
 Guard = Disjoint | AtLeastZero
 
 
+def tested_values(guards: Iterable[Guard]) -> list[Value]:
+    """The values that must be at hand to test `guards`."""
+    found: list[Value] = []
+    for guard in guards:
+        sides = values_in(guard.form) if isinstance(guard, AtLeastZero) else guard
+        found += [side for side in sides if isinstance(side, Value)]
+    return found
+
+
 @dataclass(frozen=True, slots=True)
 class Yes:
     guards: tuple[Guard, ...] = ()
     """What must be tested at run time first: see `Context.secure`."""
     otherwise: No | None = None
     """The answer if the guards cannot be had."""
+
+    @property
+    def unguarded(self) -> No:
+        """The refusal to give where overlap cannot be tested."""
+        return No(Reason.MAY_OVERLAP) if self.otherwise is None else self.otherwise
 
     def __bool__(self) -> Literal[True]:
         return True

@@ -10,6 +10,7 @@ from collections import Counter
 from itertools import islice
 
 from hoistery.analysis import bulk
+from hoistery.analysis.buffers import accesses_of, is_unused, views_and_users
 from hoistery.analysis.bulk import Temporary
 from hoistery.analysis.facts import Facts
 from hoistery.ir.mirror import Op, Value
@@ -64,14 +65,13 @@ def _remove(copy: Op, side: int, buffer: Value, context: Context) -> Verdict:
         return No(Reason.ESCAPES, facts.aliases.escape(buffer))
     if facts.describe(copy.parent).regions in ("unknown", "module") or facts.on_accelerator(copy):
         return No(Reason.UNSUPPORTED, copy.parent)
-    views, others = buffers.uses(buffer, facts)
-    users = [op for op in others if op is not copy and not _is_incidental(op, facts)]
+    users = [op for op in accesses_of(buffer, facts) if op is not copy]
     if isinstance(stretch := stretch_of(users, copy), No):
         return stretch
     temporary = Temporary(buffer, copy, side, users, stretch)
     if not (verdict := may_share(temporary, facts)):
         return verdict
-    if blocker := _in_the_way(temporary, views, facts):
+    if blocker := _in_the_way(temporary, facts):
         return No(Reason.UNSUPPORTED, blocker)
     if reason := reason_to_keep(temporary, facts, needs_guard=bool(verdict.guards)):
         return No(Reason.UNPROFITABLE, None, reason)
@@ -82,11 +82,7 @@ def _remove(copy: Op, side: int, buffer: Value, context: Context) -> Verdict:
     return verdict
 
 
-def _is_incidental(op: Op, facts: Facts) -> bool:
-    return op.name == "memref.dim" or buffers.is_free(op, facts)
-
-
-def _in_the_way(temporary: Temporary, views: list[Op], facts: Facts) -> Op | None:
+def _in_the_way(temporary: Temporary, facts: Facts) -> Op | None:
     _, copy, side, users, _ = temporary
     if _setup(temporary, facts) is None:
         return temporary.other.op or copy
@@ -95,6 +91,7 @@ def _in_the_way(temporary: Temporary, views: list[Op], facts: Facts) -> Op | Non
             not a.enclosure for a in facts.effects.own(user) if a.base is temporary.buffer
         ):
             return user
+    views, _ = views_and_users(temporary.buffer, facts)
     return substitution.objector(copy.operands[side], temporary.other, views, users, facts)
 
 
@@ -151,7 +148,7 @@ def _share(temporary: Temporary, context: Context) -> None:
             builder.clone(op, mapping)
         context.editor.set_operands(late, [mapping.get(v, v) for v in late.operands])
         context.editor.move_before(late, stretch[0])
-    views, _ = buffers.uses(buffer, facts)
+    views, _ = views_and_users(buffer, facts)
     for op in ops:
         builder.clone(op, mapping)
     other = mapping.get(temporary.other, temporary.other)
@@ -161,5 +158,5 @@ def _share(temporary: Temporary, context: Context) -> None:
         pair = bulk.copied(user, facts)
         if pair and facts.views.of(pair[0]) == facts.views.of(pair[1]):
             context.editor.erase(user)
-    if buffers.is_unused(buffer, facts):
+    if is_unused(buffer, facts):
         buffers.erase(buffer, context)

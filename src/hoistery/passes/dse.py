@@ -13,15 +13,17 @@ from collections.abc import Hashable
 from hoistery.analysis import bulk
 from hoistery.analysis.accesses import Access
 from hoistery.analysis.aliases import Base
+from hoistery.analysis.buffers import is_unused
 from hoistery.analysis.contents import Contents, Uniform
 from hoistery.analysis.facts import Facts
 from hoistery.analysis.overwrites import Overwrites
 from hoistery.ir.mirror import Op, Value
+from hoistery.legality.overlap import unthreatened
 from hoistery.legality.verdict import YES, Verdict
 from hoistery.passes import borders, dse_tensors
 from hoistery.rewrite import buffers
 from hoistery.rewrite.context import Context
-from hoistery.rewrite.guarding import secure_if_it_pays, unthreatened
+from hoistery.rewrite.guarding import secure_if_it_pays
 from hoistery.semantics.description import Kind
 
 
@@ -48,7 +50,7 @@ def _run(function: Op, context: Context, *, may_guard: bool) -> None:
     for op in reversed(acting):
         if op.erased or facts.describe(op).allocation is None or facts.describe(op).pinned:
             continue
-        unused = facts.aliases.is_fresh(op.result) and buffers.is_unused(op.result, facts)
+        unused = facts.aliases.is_fresh(op.result) and is_unused(op.result, facts)
         if unused and context.apply("buffer", op, "is never read or written"):
             buffers.erase(op.result, context)
 

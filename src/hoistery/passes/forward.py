@@ -21,11 +21,12 @@ from hoistery.domains.footprint_parts import position_in
 from hoistery.ir.attributes import Elements
 from hoistery.ir.mirror import Op, Value
 from hoistery.ir.types import Type
+from hoistery.legality.overlap import unthreatened
 from hoistery.legality.verdict import No, Verdict
 from hoistery.passes import forward_tensors, recurrences
 from hoistery.rewrite import buffers, carrying, lanes
 from hoistery.rewrite.context import Context
-from hoistery.rewrite.guarding import secure_if_it_pays, unthreatened
+from hoistery.rewrite.guarding import secure_if_it_pays
 from hoistery.rewrite.transfers import LOADS, can_pad, padded
 from hoistery.semantics.description import Kind
 from hoistery.semantics.structure import Transfer

@@ -13,7 +13,7 @@ from itertools import islice
 
 from hoistery.analysis.nesting import Level, Nest
 from hoistery.ir.mirror import Op, Value
-from hoistery.legality import inits, motion
+from hoistery.legality import bufferization, inits, motion
 from hoistery.legality.motion import Move
 from hoistery.legality.verdict import YES, No, Reason, Verdict
 from hoistery.rewrite import enlarging, lifting
@@ -178,12 +178,14 @@ class _Hoister:
     ) -> Verdict:
         """Move `group` before `level`: if `wrap`, only if that runs, and only if `inner` do."""
         context, op = self.context, group[-1]
+        if not (outside := bufferization.may_define_outside(op, level.op, self.facts)):
+            return outside
         if objection := self.policy.objection(op, level.op):
             return No(Reason.UNPROFITABLE, None, objection)
         if verdict and verdict.guards:
             can_guard = self._may_test(op) and not level.natural
             if not (can_guard and context.secure(verdict, level.op)):
-                return No(Reason.MAY_OVERLAP) if verdict.otherwise is None else verdict.otherwise
+                return verdict.unguarded
         if not context.apply(self._rule(op), op, _MOVED, level.op):
             return No(Reason.OVER_BUDGET)
         if wrap:

@@ -12,6 +12,7 @@ from math import prod
 
 from hoistery.analysis import bulk
 from hoistery.analysis.accesses import AccessSet
+from hoistery.analysis.buffers import accesses_of, is_unused
 from hoistery.analysis.cfg import FlowGraph
 from hoistery.analysis.facts import Facts
 from hoistery.domains.footprint import cells_key, known_to_cover
@@ -54,8 +55,7 @@ class _Scalarizer:
             return
         if not facts.aliases.is_private(buffer):
             return
-        _, users = buffers.uses(buffer, facts)
-        users = [op for op in users if op.name != "memref.dim" and not buffers.is_free(op, facts)]
+        users = accesses_of(buffer, facts)
         if not (parts := _parts(buffer, users, facts)):
             return
         if (refusal := self._in_the_way(buffer, users, len(parts))) is not None:
@@ -77,7 +77,7 @@ class _Scalarizer:
                 threader.across(graph, buffer.block, zero)
         for op in users:
             context.editor.erase(op)
-        if buffers.is_unused(buffer, facts):
+        if is_unused(buffer, facts):
             buffers.erase(buffer, context)
 
     def _graph(self, region: list[Block]) -> FlowGraph | None:

@@ -8,6 +8,7 @@ because merging them can force a copy in bufferization.
 from collections.abc import Hashable
 
 from hoistery.analysis.cfg import FlowGraph
+from hoistery.ir.attributes import Attribute
 from hoistery.ir.mirror import Block, Op
 from hoistery.rewrite.context import Context
 from hoistery.semantics.description import OPEN
@@ -59,14 +60,13 @@ class _Merger:
                 self.in_graph(self.context.facts.graphs.of(region), visible)
 
     def in_graph(self, graph: FlowGraph, known: _Known) -> None:
-        pending: list[Block | list[Hashable]] = [graph.order[0]]
-        while pending:
-            step = pending.pop()
-            if isinstance(step, Block):
-                pending += [self.in_block(step, known), *reversed(graph.children[step])]
-            else:
-                for key in step:
-                    del known[key]
+        added: list[list[Hashable]] = []
+        for block in graph.down_and_up():
+            if block is not None:
+                added.append(self.in_block(block, known))
+                continue
+            for key in added.pop():
+                del known[key]
 
     def in_block(self, block: Block, known: _Known) -> list[Hashable]:
         """Gives the keys that it added."""
@@ -116,8 +116,6 @@ def _may_hold_twins(op: Op) -> bool:
     return not op.name.startswith("linalg.") or len(op.walk()) > 3
 
 
-def _is_default(name: str, attribute: object) -> bool:
+def _is_default(name: str, attribute: Attribute) -> bool:
     """Ops that passes make leave out the flags that parsed ones spell as `none`."""
-    return name in ("overflowFlags", "fastmath") and str(getattr(attribute, "value", "")).endswith(
-        "<none>"
-    )
+    return name in ("overflowFlags", "fastmath") and str(attribute.value).endswith("<none>")

@@ -6,6 +6,7 @@ the part. A tensor that a loop then hands on unchanged is no longer carried.
 
 from __future__ import annotations
 
+from hoistery.analysis.facts import Facts
 from hoistery.ir.mirror import Op, Value
 from hoistery.legality import subsets
 from hoistery.legality.subsets import Versions
@@ -24,13 +25,14 @@ def promote_parts(loop: Op, context: Context, policy: HoistingPolicy) -> None:
     """A new `iter_arg` comes last, so a part of a part is found in the same sweep."""
     position, room = 0, _MAX_PER_LOOP
     while position < len(loop.results) and room:
-        if loop.results[position].type.kind == "tensor" and _one(loop, position, context, policy):
+        is_tensor = loop.results[position].type.kind == "tensor"
+        if is_tensor and _promote_one(loop, position, context, policy):
             room -= 1
         else:
             position += 1
 
 
-def _one(loop: Op, position: int, context: Context, policy: HoistingPolicy) -> bool:
+def _promote_one(loop: Op, position: int, context: Context, policy: HoistingPolicy) -> bool:
     facts = context.facts
     versions = subsets.versions_of(loop, position, facts)
     if isinstance(versions, No):
@@ -53,7 +55,7 @@ def _promote(
     if not verdict:
         return verdict
     held, stored = load.result.type, versions.transfers[store].stored
-    if blocker := _in_the_way(part, versions):
+    if blocker := _in_the_way(part, versions, facts):
         return No(Reason.UNSUPPORTED, blocker)
     if objection := policy.objection_to_carrying(held, part):
         return No(Reason.UNPROFITABLE, None, objection)
@@ -116,7 +118,7 @@ def _stop_carrying(versions: list[Value], context: Context) -> None:
         results = kept
 
 
-def _in_the_way(part: list[Op], versions: Versions) -> Op | None:
+def _in_the_way(part: list[Op], versions: Versions, facts: Facts) -> Op | None:
     """An op that cannot be changed as it would have to be."""
     for op in part:
         if not can_pad(versions.transfers[op]):
@@ -124,7 +126,7 @@ def _in_the_way(part: list[Op], versions: Versions) -> Op | None:
     for op in (*part, *(value.op or value.block.parent for value in versions.values)):
         if op not in versions.transfers and op.name not in carrying.LOOPS + carrying.BRANCHES:
             return op
-        if skipped := next((each for each in (op, *op.ancestors()) if each.skipped), None):
+        if skipped := facts.opted_out(op):
             return skipped
     return None
 

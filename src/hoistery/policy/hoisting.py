@@ -1,7 +1,6 @@
 """Whether a legal move out of a loop pays."""
 
 from collections import Counter
-from itertools import takewhile
 from math import prod
 
 from hoistery.analysis.facts import Facts
@@ -35,14 +34,11 @@ class HoistingPolicy:
     def objection(self, op: Op, loop: Op) -> str | None:
         """Why `op` should stay in `loop`. A None is taken to mean that it then leaves."""
         options, described = self.facts.options, self.facts.describe(op)
-        if described.allocation is not None and self._bytes(op) > options.max_hoisted_bytes:
+        allocates = described.allocation is not None
+        if allocates and self._size(op.result.type) > options.max_hoisted_bytes:
             return "it is larger than --max-hoisted-bytes"
         if described.structured and op.results and self._is_fresh_destination(op):
             return "each iteration writes into its result, and would have to copy it first"
-        if any(r.type.kind == "tensor" for r in op.results) and self._misleads(op, loop):
-            return "bufferization would let each iteration overwrite its result"
-        if described.allocation is None and any(self._takes_slices(r, loop) for r in op.results):
-            return "each iteration inserts a slice into it, which MLIR 22 may then do in place"
         if options.max_live_values is not None and not described.constant:
             # What only this op used inside the loop stops being live there.
             freed = sum(len(value.users) == 1 for value in dict.fromkeys(op.operands))
@@ -99,17 +95,6 @@ class HoistingPolicy:
         transfer = described.transfer
         return transfer.buffer if transfer and transfer.stored else None
 
-    def _takes_slices(self, tensor: Value, loop: Op) -> bool:
-        for user in tensor.users if tensor.type.kind == "tensor" else ():
-            transfer = self.facts.describe(user).transfer
-            stored = transfer.stored if transfer and transfer.buffer is tensor else None
-            if stored and stored.type.kind == "tensor" and stored.is_inside(loop):
-                return True
-        return False
-
-    def _bytes(self, op: Op) -> int:
-        return self._size(op.result.type)
-
     def _size(self, of: types.Type) -> int:
         element = types.byte_size(of.scalar, self.facts.options.index_bits) or 1
         return element * prod(size or 1 for size in of.shape)
@@ -122,23 +107,6 @@ class HoistingPolicy:
             structured = self.facts.describe(user).structured
             if structured and op.result in structured.outputs and self._varies(user, op):
                 return True
-        return False
-
-    def _misleads(self, op: Op, loop: Op) -> bool:
-        """MLIR 22's bufferization sees only scf loops repeat, and updates in place in others."""
-        describe = self.facts.describe
-        if describe(op).allocation is not None or describe(op).constant:
-            return False
-        for result in op.results:
-            for user in result.users:
-                structured = describe(user).structured
-                only_reads = structured and result not in structured.outputs
-                if only_reads or not any(made.type.kind == "tensor" for made in user.results):
-                    continue
-                inner = takewhile(lambda around: around is not loop.parent, user.ancestors())
-                loops = [loop, *(around for around in inner if describe(around).loop)]
-                if not all(each.name.startswith("scf.") for each in loops):
-                    return True
         return False
 
     def _varies(self, user: Op, beside: Op) -> bool:

@@ -4,7 +4,7 @@ from math import prod
 
 from hoistery.analysis.bulk import Temporary
 from hoistery.analysis.facts import Facts
-from hoistery.analysis.loops import trip_count
+from hoistery.analysis.loops import trip_counts
 from hoistery.ir.mirror import Op, Value
 from hoistery.ir.types import Type
 from hoistery.options import Options
@@ -25,8 +25,7 @@ def loop_to_guard(op: Op, sides: list[Value], tests: int, facts: Facts) -> Op | 
             break
         if described.loop:
             innermost = innermost or around
-            trips = [trip_count(counter, facts) for counter in described.loop.counters] or [None]
-            for count in trips:
+            for count in trip_counts(around, facts):
                 if count is None:
                     return innermost
                 runs *= count

@@ -1,13 +1,15 @@
 """Affine ops as their scf, memref and arith equivalents.
 
 The affine dialect restricts where subscripts and bounds may come from. Rather than have every
-pass keep to that, `repair` lowers the ops whose operands no longer qualify.
+pass keep to that, `repair` lowers the ops whose operands no longer qualify, and the loops that
+upstream would bufferize wrongly.
 """
 
 from hoistery.analysis.facts import Facts
 from hoistery.ir import attributes
 from hoistery.ir.mirror import Op, Value
 from hoistery.ir.types import INDEX
+from hoistery.legality import bufferization
 from hoistery.rewrite.context import Context
 from hoistery.semantics.description import Safety
 
@@ -61,31 +63,10 @@ def repair(function: Op, context: Context) -> None:
     if _RESTRICTED.isdisjoint(context.program.names):
         return
     rules = _Rules(context.facts)
-    misread = (
-        _updating_outer_tensors(function, context.facts) if context.program.has_tensors else set()
-    )
+    misread = bufferization.misread_loops(function, context.facts)
     for op in function.walk():
         if op.name in _RESTRICTED and (op in misread or not rules.allow(op)):
             lower(op, context)
-
-
-def _updating_outer_tensors(function: Op, facts: Facts) -> set[Op]:
-    """The affine loops that make a tensor from one that is defined outside them.
-
-    MLIR 22's bufferization does not know that they repeat, and may let an iteration see what an
-    earlier one wrote. Whether it does can turn on any edit nearby. It gets `scf` loops right.
-    """
-    found: set[Op] = set()
-    for op in function.walk():
-        if any(result.type.kind == "tensor" for result in op.results):
-            homes = {value.block.parent for value in op.operands if value.type.kind == "tensor"}
-            for around in op.ancestors():
-                homes.discard(around)
-                if not homes:
-                    break
-                if around.name.startswith("affine.") and facts.describe(around).loop:
-                    found.add(around)
-    return found
 
 
 class _Rules:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Sequence
 
 from hoistery.analysis.facts import Facts
-from hoistery.analysis.loops import run_key
+from hoistery.analysis.loops import counters_of, run_key
 from hoistery.ir.mirror import Op, Value
 from hoistery.rewrite.builder import Builder
 
@@ -18,8 +18,7 @@ def distinct_loops(loops: Iterable[Op], facts: Facts, known: Op | None = None) -
 
 def all_run(loops: Sequence[Op], builder: Builder) -> Value | None:
     """Whether each of some counted loops, outermost first, runs. None if there are none."""
-    described = (builder.context.facts.describe(loop).loop for loop in loops)
-    counters = [counter for loop in described if loop for counter in loop.counters]
+    counters = [counter for loop in loops for counter in counters_of(loop, builder.context.facts)]
     return builder.runs(counters) if counters else None
 
 

@@ -1,17 +1,16 @@
 """A transfer under `vector.mask` as one with a mask operand, which says what lanes it moves."""
 
+from hoistery.analysis.choices import TRANSFERS
 from hoistery.ir import attributes
 from hoistery.ir.mirror import Op
 from hoistery.rewrite.context import Context
-
-_TRANSFERS = ("vector.transfer_read", "vector.transfer_write")
 
 
 def masked_transfer(op: Op) -> Op | None:
     if op.name != "vector.mask" or len(op.operands) != 1:
         return None
     inner = op.body.first
-    return inner if inner is not None and inner.name in _TRANSFERS and not inner.skipped else None
+    return inner if inner is not None and inner.name in TRANSFERS and not inner.skipped else None
 
 
 def unwrap(mask: Op, transfer: Op, context: Context) -> None:

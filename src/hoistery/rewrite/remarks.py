@@ -12,7 +12,7 @@ from math import prod
 from typing import Any, NamedTuple
 
 from hoistery.analysis.facts import Facts
-from hoistery.analysis.loops import trip_count
+from hoistery.analysis.loops import trip_counts
 from hoistery.errors import Position
 from hoistery.ir.mirror import Block, Op
 from hoistery.legality.verdict import No, Reason
@@ -176,12 +176,8 @@ class Journal:
             self._surroundings[block] = _Surroundings(function, loop, runs)
         return self._surroundings[block]
 
-    def _trips(self, op: Op) -> int:
-        loop = self._facts.describe(op).loop
-        if loop is None:
-            return 1
-        counts = [trip_count(counter, self._facts) for counter in loop.counters] or [None]
-        return prod(_ASSUMED_TRIPS if count is None else count for count in counts)
+    def _trips(self, loop: Op) -> int:
+        return prod(_ASSUMED_TRIPS if n is None else n for n in trip_counts(loop, self._facts))
 
     def _cost(self, op: Op) -> int:
         describe, own = self._facts.describe, self._around(op).runs or 1

@@ -31,7 +31,7 @@ def objector(
     for op in (*views, *users):
         promises = "alignment" in op.attributes or op.name == "memref.assume_alignment"
         promises |= isinstance(facts.describe(op).view, Opaque)  # It may need the alignment too.
-        if promises or op.skipped or any(around.skipped for around in op.ancestors()):
+        if promises or facts.opted_out(op):
             return op
     plain = buffer.type.layout == "identity" and buffer.type.memory_space == other.memory_space
     sizes = zip((reshape.result if reshape else buffer).type.shape, other.shape, strict=True)

@@ -7,7 +7,7 @@ fallback is right whatever the test says.
 from __future__ import annotations
 
 from collections.abc import Sequence
-from itertools import islice
+from itertools import chain, islice
 from math import prod
 from typing import TYPE_CHECKING
 
@@ -16,7 +16,7 @@ from hoistery.analysis.poison import known_not_poison
 from hoistery.domains.linear import ONE, Linear
 from hoistery.ir import types
 from hoistery.ir.mirror import Block, Op, Value
-from hoistery.legality.verdict import AtLeastZero, Disjoint, Guard
+from hoistery.legality.verdict import AtLeastZero, Disjoint, Guard, tested_values
 from hoistery.rewrite.builder import Builder
 from hoistery.semantics.description import OPEN, Safety
 
@@ -47,7 +47,7 @@ class Versions:
             return False
         if self._facts.on_accelerator(first):
             return False
-        needed = [value for guard in wanted for value in _values(guard)]
+        needed = tested_values(wanted)
         for block in reversed(self._fast_blocks(first)):
             branch = block.parent
             has_room = len(self._tested[block]) + len(wanted) <= _MAX_GUARDS
@@ -130,11 +130,8 @@ class Versions:
         return early
 
     def _copy_size(self, span: list[Op]) -> int | None:
-        ops = list(
-            islice(
-                (inner for op in span for inner in (op, *islice(op.inside(), _MAX_NEST))), _MAX_NEST
-            )
-        )
+        everything = chain.from_iterable(chain((op,), op.inside()) for op in span)
+        ops = list(islice(everything, _MAX_NEST))
         describe = self._facts.describe
         # A stack allocation would end with the arm of the branch that holds it.
         if any(describe(op).on_stack for op in span if any(r.users for r in op.results)):
@@ -191,9 +188,8 @@ class Versions:
         low = high = layout.offset
         if of.layout == "identity":
             high = prod(sizes, start=ONE) - 1
-        for count, stride in (
-            zip(sizes, layout.strides, strict=True) if of.layout == "strided" else ()
-        ):
+        axes = zip(sizes, layout.strides, strict=True) if of.layout == "strided" else ()
+        for count, stride in axes:
             reach = (count - 1) * stride
             if stride.terms:
                 low += Linear.of(builder.least([reach, 0]))
@@ -204,9 +200,3 @@ class Versions:
                 high += reach
         start = Linear.of(pointer)
         return builder.index(start + low * size), builder.index(start + (high + 1) * size)
-
-
-def _values(guard: Guard) -> list[Value]:
-    if isinstance(guard, AtLeastZero):
-        return values_in(guard.form)
-    return [side for side in guard if isinstance(side, Value)]
