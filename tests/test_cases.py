@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 
 import pytest
-from native import assert_same
+from programs import assert_same
 
 import hoistery
 from hoistery.run.comparing import inputs_of

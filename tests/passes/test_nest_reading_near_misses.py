@@ -3,8 +3,7 @@
 from loop_cases import LOAD, STORE, M, X, function, loop, read, tree
 from near_misses import SKIP, assert_only_the_first, each
 
-from hoistery.analysis.nest_reading import NotANestError
-from hoistery.analysis.nests import refs
+from hoistery.analysis.nests import NotANestError, refs
 
 
 def is_nest(body):

@@ -12,9 +12,11 @@ from near_misses import (
 from nests import loops, nest
 from programs import optimise
 
+from hoistery.analysis.nest_lanes import can_vectorise
 from hoistery.analysis.nests import band, statements
-from hoistery.legality.schedules import Rearrangement, assumptions, can_vectorise, may_rearrange
-from hoistery.rewrite import schedules
+from hoistery.legality.schedules import Rearrangement, assumptions, may_rearrange
+from hoistery.rewrite import lockstep, schedules
+from hoistery.rewrite.distribution import distributed
 from hoistery.rewrite.packing import packed
 
 NO_LANES = {
@@ -87,7 +89,7 @@ def test_the_loops_of_a_band_keep_their_order(rearranged, case):
 
 def test_a_loop_is_not_cut_between_the_uses_of_a_variable():
     code = "for i in range(n):\n «x[i]|s» = 1\n for j in range(n):\n  A[i, j] = «x[i]|s»"
-    assert_only_the_first(lambda text: schedules.cut(tree(text)[0], 1, ()), code)
+    assert_only_the_first(lambda text: len(distributed(tree(text)[0], ())) == 2, code)
 
 
 TWO = "for i in range(n):\n for j in range({}):\n  A[i, j] = 1\n for j in range({}):\n  B[i, j] = 1"
@@ -102,7 +104,7 @@ NO_LOCKSTEP = {
 @each(NO_LOCKSTEP)
 def test_iterations_do_not_run_side_by_side(case):
     assert_only_the_first(
-        lambda code: schedules.in_lockstep(tree(code)[0], [4], "unrolled", ()), case
+        lambda code: lockstep.in_lockstep(tree(code)[0], [4], "unrolled", ()), case
     )
 
 
@@ -116,7 +118,7 @@ def test_iterations_do_not_run_side_by_side(case):
 )
 def test_iterations_do_not_run_side_by_side_over_an_irregular_loop(bounds):
     def in_lockstep(body):
-        return schedules.in_lockstep(read(function(body))[1].nodes[0], [4], "unrolled", ())
+        return lockstep.in_lockstep(read(function(body))[1].nodes[0], [4], "unrolled", ())
 
     inner = loop(f"memref.store %f, %m[%i, %j] : {M}", f"affine.for %j = {bounds}")
     assert_only_the_first(in_lockstep, loop(inner, "affine.for %i = 0 to %n"))
