@@ -2,26 +2,29 @@
 
 from __future__ import annotations
 
+import gc
 import multiprocessing
 import os
-import pkgutil
+import signal
 import sys
 import tempfile
-from collections import Counter
+import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from importlib import import_module
 from pathlib import Path
 
 import click
 
-import hoistery.passes
-from fuzz.checking import Findings, check
+from fuzz.checking import Failure, Findings, check
 from fuzz.generate import generate, uses_tensors
 from fuzz.saving import save, shrunk
+from fuzz.tally import Tally
 from fuzz.ways import Way, tuned, way_for
 from hoistery.pipeline import PASSES
 from hoistery.run.building import OPTIMISED, PLAIN, Recipe
+
+_PROGRESS = 1000
+"""How many programs there are between two lines of progress."""
 
 
 @dataclass(frozen=True)
@@ -33,20 +36,13 @@ class Job:
 
 def _batches(seeds: range, size: int) -> Iterator[list[int]]:
     """The seeds in groups that can share a build."""
-    pending: dict[bool, list[int]] = {False: [], True: []}
+    pending: dict[bool, list[int]] = {}
     for seed in seeds:
         batch = pending.setdefault(uses_tensors(seed), [])
         batch.append(seed)
         if len(batch) == size:
             yield pending.pop(uses_tensors(seed))
-    yield from filter(None, pending.values())
-
-
-def _preload() -> None:
-    """Import once what each forked optimiser would otherwise import on first use."""
-    passes = pkgutil.walk_packages(hoistery.passes.__path__, "hoistery.passes.")
-    for name in ("hoistery.api", "islpy", "ml_dtypes", *(module.name for module in passes)):
-        import_module(name)
+    yield from pending.values()
 
 
 def _work(job: Job) -> tuple[Job, Findings]:
@@ -102,47 +98,40 @@ def main(
     batch = min(max(count // 32, 50), 300)
     batches = enumerate(_batches(range(seed, seed + count), batch), seed // batch)
     work = [Job(seeds, tuned(way or way_for(turn), turn), recipe) for turn, seeds in batches]
-    _preload()
     with tempfile.TemporaryDirectory(prefix="hoistery-fuzz-") as cache:
         os.environ["HOISTERY_CACHE"] = cache
-        failed = _run(work, jobs, enough)
-        for job, findings in failed:
-            smallest = shrunk(findings.failures[0], job.way, recipe)
-            click.echo(f"{save(smallest, job.way, out)}: {smallest.reason.splitlines()[0]}")
-    sys.exit(bool(failed))
+        tally = _run(work, jobs, enough, out)
+    click.echo("\n".join(tally.table()))
+    sys.exit(bool(tally.failed))
 
 
-def _run(work: Sequence[Job], processes: int, enough: int) -> list[tuple[Job, Findings]]:
-    """Print the tally, and return the batches that failed."""
-    failed = []
-    fired: Counter[str] = Counter()
-    misbufferized: list[str] = []
-    programs = changed = 0
-    with (
-        multiprocessing.get_context("fork").Pool(processes) as pool,
-        click.progressbar(pool.imap(_work, work), len(work), file=sys.stderr) as results,
-    ):
-        for job, findings in results:
-            programs += len(job.seeds)
-            changed += findings.changed
-            fired += findings.fired
-            misbufferized += findings.misbufferized
-            if findings.failures:
-                failed.append((job, findings))
-                names = " ".join(failure.programs[0].name for failure in findings.failures)
-                click.echo(f"{findings.failures[0].fault} with {job.way}: {names}")
-            if len(failed) == enough:
-                break
-    for name, times in sorted(fired.items()):
-        click.echo(f"{times:9}  {name}")
-    if misbufferized:
-        examples = " ".join(misbufferized[:5])
-        click.echo(
-            f"{len(misbufferized)} differ only where upstream bufferizes in place: {examples}"
-        )
-    wrong = sum(len(findings.failures) for _, findings in failed)
-    click.echo(f"{programs} programs, {changed} changed and compared, {wrong} failed")
-    return failed
+def _run(work: Sequence[Job], processes: int, enough: int, out: Path) -> Tally:
+    """Report progress and failures as they come, and on an interrupt the table so far."""
+    tally, started = Tally(), time.monotonic()
+    gc.freeze()  # A forked process would copy every page on which the collector looks at objects.
+    deaf = (signal.SIGINT, signal.SIG_IGN)
+    with multiprocessing.get_context("fork").Pool(processes, signal.signal, deaf) as pool:
+        try:
+            for job, findings in pool.imap(_work, work):
+                before = tally.programs
+                tally.add(len(job.seeds), findings)
+                if tally.programs // _PROGRESS > before // _PROGRESS:
+                    click.echo(f"{time.monotonic() - started:6.0f} s  {tally}", err=True)
+                if findings.failures:
+                    _report(findings.failures, job, out)
+                    if not (enough := enough - 1):
+                        break
+        except KeyboardInterrupt:
+            click.echo("\n".join(tally.table()))
+            raise
+    return tally
+
+
+def _report(failures: Sequence[Failure], job: Job, out: Path) -> None:
+    names = " ".join(failure.programs[0].name for failure in failures)
+    click.echo(f"{failures[0].fault} with {job.way}: {names}")
+    smallest = shrunk(failures[0], job.way, job.recipe)
+    click.echo(f"{save(smallest, job.way, out)}: {smallest.reason.splitlines()[0]}")
 
 
 if __name__ == "__main__":

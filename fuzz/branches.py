@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import replace
 
 from fuzz import indices, scalars
 from fuzz.builder import Builder, require
-from fuzz.cells import load, publish
-from fuzz.loops import blocks
+from fuzz.cells import load, publish, store
+from fuzz.loops import any_bounds, blocks, counted, plain_loop
 from fuzz.program import RUNS, Line
-from fuzz.values import Affine, Cell, Form, Index, always
+from fuzz.values import Affine, Cell, Extent, Form, Index, always
 
 
 def if_header(b: Builder) -> str:
@@ -45,6 +46,37 @@ def conditional_value(b: Builder) -> None:
     for closing in ("} else {", "}"):
         b.emit(f"{header.partition('.')[0]}.yield {_arm(b)} : {b.element}", closing)
     publish(b, result)
+
+
+def switch(b: Builder) -> None:
+    b.require_room()
+    selector = indices.materialise(b, indices.any_form(b))
+    cases = [f"case {number} {{" for number in b.rng.sample(range(4), b.pick((1, 2)))]
+    openings = [*cases, "default {"]
+    result = b.define_data(f"scf.index_switch {selector} -> {b.element} {openings[0]}")
+    for closing in (*(f"}} {opening}" for opening in openings[1:]), "}"):
+        b.emit(f"scf.yield {_arm(b)} : {b.element}", closing)
+    publish(b, result)
+
+
+def store_perhaps(b: Builder, compute: Callable[[], str], cell: Cell, odds: float) -> None:
+    """Store what `compute` gives: with these `odds`, only under a test of data or of indices."""
+    if not b.chance(odds):
+        store(b, compute(), cell)
+        return
+    early = compute() if b.chance(0.6) else None
+    if b.chance(0.65):
+        left = early or load(b, cell)
+        right = load(b, cell) if early and b.chance(0.6) else b.pick(b.scope.data[:2])
+        b.emit(f"scf.if {scalars.compare(b, left, right)} {{")
+    else:
+        b.emit(f"{if_header(b)} {{")
+    with b.region():
+        store(b, early or compute(), cell)
+    if b.chance(0.2):
+        b.emit("} else {")
+        store(b, scalars.atom(b), cell)
+    b.emit("}")
 
 
 def diamond(b: Builder) -> None:
@@ -86,12 +118,22 @@ def border_test(b: Builder) -> None:
     publish(b, result)
 
 
-def call(b: Builder) -> None:
+def call_in_loop(b: Builder) -> None:
+    b.begin(15)
+    if not b.buffers() or b.chance(0.3):
+        b.new_argument([Extent.of(b.pick(b.sizes)) for _ in range(b.pick((1, 2)))])
+    with counted(b, any_bounds(b)):
+        call(b, has_loop=True)
+
+
+def call(b: Builder, *, has_loop: bool = False) -> None:
     """Call a new private function, which may read or write a buffer, once or twice."""
     require(b.is_entry and b.scope.private_roots is None)
     b.require_room()
     buffer, form = b.recent(b.buffers()), indices.any_form(b)
-    memory = replace(buffer, name=b.fresh("%m"), writable=buffer.writable and b.chance(0.5))
+    memory = replace(
+        buffer, name=b.fresh("%m"), writable=buffer.writable and b.chance(0.85 if has_loop else 0.5)
+    )
     low, high = tuple(map(form.low, RUNS)), tuple(map(form.high, RUNS))
     index, scalar = Index(b.fresh("%n"), low, high, Affine.SYMBOL), b.fresh()
     callee = Builder(b.module, budget=6, is_entry=False)
@@ -104,11 +146,14 @@ def call(b: Builder) -> None:
         live=b.scope.live,
         work=b.scope.work * 2,
     )
-    callee.statements(b.pick((0, 1, 2)))
+    if has_loop:
+        require(any(callee.attempt(plain_loop) for _ in range(3)))
+    callee.statements(b.pick((0, 0, 1) if has_loop else (0, 1, 2)))
     callee.emit(f"return {scalars.value(callee)} : {b.element}")
     symbol = b.symbol()
     parameters = f"{memory.name}: {memory.type}, {index.name}: index, {scalar}: {b.element}"
-    header = Line(f"func.func private {symbol}({parameters}) -> {b.element} {{")
+    attributes = "attributes {no_inline} " * b.chance(0.08)
+    header = Line(f"func.func private {symbol}({parameters}) -> {b.element} {attributes}{{")
     b.module.declarations += (header, *callee.lines(), Line("}"))
     signature = f"({buffer.type}, index, {b.element}) -> {b.element}"
     for _ in range(b.pick((1, 1, 2))):

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field, replace
 from typing import TypeVar
 
 from fuzz.program import RUNS, Line, literal
-from fuzz.values import Affine, Buffer, Cell, Extent, Form, Index, PerRun, Transfer, always
+from fuzz.values import Affine, Buffer, Cell, Extent, Form, Index, PerRun, Transfer
 
 T = TypeVar("T")
 Generator = Callable[["Builder"], object]
@@ -161,8 +161,9 @@ class Builder:
     def require_room(self) -> None:
         require(len(self._lines) < self._budget)
 
-    def grant(self, lines: int) -> None:
-        """Make room for a statement that is of use only when whole."""
+    def begin(self, lines: int) -> None:
+        """Make room for a statement that is of use only when whole, unless the function is full."""
+        self.require_room()
         self._budget = max(self._budget, len(self._lines) + lines)
 
     def require_body(self) -> None:
@@ -218,5 +219,5 @@ class Builder:
         require(max(needed) <= 100)
         spare = self.pick((0, 0, 1, 3))
         if len(set(needed)) == 1 and self.chance(0.8):
-            return Extent(always(needed[0] + spare), static=True)
+            return Extent.fixed(needed[0] + spare)
         return Extent(tuple(size and size + spare for size in needed))

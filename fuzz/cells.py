@@ -26,6 +26,13 @@ def cell_at(b: Builder, subscripts: Sequence[Form], *, write: bool, reuse: float
     return b.recent(fitting)
 
 
+def own_cell(b: Builder, subscripts: Sequence[Form]) -> Cell:
+    """These subscripts in a new argument that overlaps no other, for a parallel loop to write."""
+    buffer = b.new_argument([b.extent_for(form) for form in subscripts], exclusive=True)
+    b.own(buffer)
+    return Cell(buffer, tuple(subscripts))
+
+
 def any_cell(b: Builder, *, write: bool) -> Cell:
     known = [cell for cell in b.scope.cells if not write or b.may_write(cell.buffer)]
     buffers = b.buffers(write=write)

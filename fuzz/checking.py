@@ -14,9 +14,9 @@ from enum import StrEnum
 from typing import NamedTuple
 
 from fuzz.program import Program
-from fuzz.running import differences, due_to_bufferization
+from fuzz.running import UndefinedError, differences, due_to_bufferization
 from hoistery.run import BuildError
-from hoistery.run.building import PLAIN, Recipe, build
+from hoistery.run.building import PLAIN, Recipe
 from hoistery.run.observing import Trap
 from hoistery.run.sandbox import in_child
 from hoistery.run.signature import CannotCallError
@@ -44,6 +44,8 @@ class Fault(StrEnum):
     CRASH = "crash"
     UNBUILDABLE = "unbuildable"
     MISCOMPILE = "miscompile"
+    UNDEFINED = "undefined"
+    """The original traps or cannot be built, which is a fault of the generator."""
 
 
 @dataclass(frozen=True)
@@ -70,32 +72,34 @@ def module_of(programs: Sequence[Program]) -> str:
 
 def check(programs: Sequence[Program], optimiser: Optimiser, recipe: Recipe = PLAIN) -> Findings:
     """A fault that stops the whole batch is traced to one program, and the rest go unchecked."""
-    optimised = optimise_safely(module_of(programs), optimiser)
+    texts = {program.name: program.text() for program in programs}
+    optimised = optimise_safely("".join(texts.values()), optimiser)
     if isinstance(optimised, str):
         return _trace(Failure(tuple(programs), Fault.CRASH, optimised), optimiser, recipe)
-    if not (changed := _changed(programs, optimised.rewrites)):
+    if not (changed := _changed(texts, optimised.rewrites)):
         return Findings()
-    original, names = module_of(changed), {program.name for program in changed}
-    output = _ENTRY.sub(lambda entry: entry[0] * (entry["name"] in names), optimised.text)
+    original = "".join(changed.values())
+    output = _ENTRY.sub(lambda entry: entry[0] * (entry["name"] in changed), optimised.text)
     try:
         wrong = differences(original, output, recipe)
         excused = due_to_bufferization(original, output, recipe, wrong)
+    except UndefinedError as error:
+        return _trace(Failure(tuple(programs), Fault.UNDEFINED, str(error)), optimiser, recipe)
     except (BuildError, CannotCallError) as error:
-        build(original, recipe).unlink()  # Raises if the generator is to blame.
         return _trace(Failure(tuple(programs), Fault.UNBUILDABLE, str(error)), optimiser, recipe)
-    failed = (p for p in changed if p.name in wrong and p.name not in excused)
+    failed = (p for p in programs if p.name in wrong and p.name not in excused)
     failures = [Failure((p,), Fault.MISCOMPILE, wrong[p.name]) for p in failed]
     fired = Counter(rewrite.name for rewrite in optimised.rewrites)
     return Findings(len(changed), fired, failures, excused)
 
 
-def _changed(programs: Sequence[Program], rewrites: Sequence[Rewrite]) -> Sequence[Program]:
+def _changed(texts: dict[str, str], rewrites: Sequence[Rewrite]) -> dict[str, str]:
     """The programs that hold an edit: all of them, if some edit has no position."""
     if not all(rewrite.line for rewrite in rewrites):
-        return programs
-    ends = list(itertools.accumulate(program.text().count("\n") for program in programs))
+        return texts
+    ends = list(itertools.accumulate(text.count("\n") for text in texts.values()))
     edited = {bisect.bisect_left(ends, rewrite.line) for rewrite in rewrites}
-    return [programs[number] for number in sorted(edited)]
+    return {name: text for number, (name, text) in enumerate(texts.items()) if number in edited}
 
 
 def _trace(failure: Failure, optimiser: Optimiser, recipe: Recipe) -> Findings:

@@ -2,51 +2,38 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 from fuzz import scalars
 from fuzz.builder import Builder, require
 from fuzz.cells import publish
-from fuzz.program import Line
-from fuzz.structured import allocate, compute_into, dense, linalg_op
+from fuzz.structured import (
+    allocate,
+    compute_into,
+    copy_whole,
+    free,
+    linalg_on,
+    linalg_op,
+    new_global,
+    shaped,
+)
+from fuzz.tensors import SIDE, SQUARE, export, literal_tensor, square_type
 from fuzz.values import Buffer, Extent
 
-SIDE = 4
-_SQUARE = (Extent.fixed(SIDE),) * 2
-_ON_INTEGERS = ("addi", "muli", "xori", "maxui", "minsi", "subi")
-_ON_FLOATS = ("addf", "mulf", "subf", "divf", "maximumf", "minimumf")
+_BINARY = ("ij,ij,ij", "ji,ij,ij", "ik,kj,ij", "ik,jk,ij")
 
 
-def _weights(b: Builder) -> Buffer:
-    symbol = b.symbol()
-    buffer = Buffer("", b.element, _SQUARE, frozenset({symbol}), writable=False)
-    declared = f"{'constant ' * b.chance(0.8)}{symbol} : {buffer.type} = {dense(b, (SIDE, SIDE))}"
-    b.module.declarations.append(Line(f'memref.global "private" {declared}'))
-    return replace(buffer, name=b.define(f"memref.get_global {symbol} : {buffer.type}"))
+def _weights(b: Builder, shape: Sequence[int] = (SIDE, SIDE)) -> Buffer:
+    return new_global(b, shape, is_constant=b.chance(0.8))
 
 
-def _generic(b: Builder, sources: list[str], output: str, type: str) -> str:
-    """Of two inputs, with a body that may call libm, and of which a part may read only one."""
-    is_float, is_tensor = b.element.startswith("f"), type.startswith("tensor")
-    pattern = b.pick(("ij,ij,ij", "ji,ij,ij", "ik,kj,ij", "ik,jk,ij")).split(",")
-    loops = sorted(set("".join(pattern)))
-    maps = ", ".join(f"affine_map<({', '.join(loops)}) -> ({', '.join(s)})>" for s in pattern)
-    kinds = ", ".join('"reduction"' if loop == "k" else '"parallel"' for loop in loops)
-    result, first, second, old = (b.fresh() for _ in range(4))
-    b.emit(
-        f"{f'{result} = ' * is_tensor}linalg.generic "
-        f"{{indexing_maps = [{maps}], iterator_types = [{kinds}]}} "
-        f"ins({', '.join(sources)} : {type}, {type}) outs({output} : {type}) {{",
-        f"^bb0({first}: {b.element}, {second}: {b.element}, {old}: {b.element}):",
-    )
-    if b.chance(0.5):
-        unary = b.pick(("sqrt", "rsqrt", "sin") if is_float else ("ctlz", "ctpop"))
-        second = b.define(f"math.{unary} {second} : {b.element}")
-    for other in [second, *[old] * ("k" in loops or b.chance(0.2))]:
-        mnemonic = b.pick(_ON_FLOATS if is_float else _ON_INTEGERS)
-        first = b.define(f"arith.{mnemonic} {first}, {other} : {b.element}")
-    b.emit(f"linalg.yield {first} : {b.element}", f"}}{f' -> {type}' * is_tensor}")
-    return result
+def _costly(b: Builder, inputs: list[str]) -> list[str]:
+    """A body that may call libm, and of which a part may read only the last input."""
+    if b.chance(0.35):
+        return inputs
+    unary = b.pick(("sqrt", "rsqrt", "sin") if b.is_float else ("ctlz", "ctpop"))
+    return [*inputs[:-1], b.define(f"math.{unary} {inputs[-1]} : {b.element}")]
 
 
 def _rows(b: Builder, buffer: Buffer) -> tuple[str, str]:
@@ -60,7 +47,7 @@ def _update(b: Builder, buffer: Buffer, sources: list[Buffer]) -> None:
     roll, source = b.rng.random(), b.pick(sources)
     if roll < 0.5:
         other = b.pick([*sources, buffer]) if b.chance(0.7) else _weights(b)
-        _generic(b, [source.name, other.name], buffer.name, buffer.type)
+        linalg_on(b, b.pick(_BINARY), (source, other, buffer), _costly)
     elif roll < 0.7:
         linalg_op(b, "ij,ij", [_rows(b, source), _rows(b, buffer)])
     elif roll < 0.8:
@@ -78,34 +65,47 @@ def constant_buffers(b: Builder) -> None:
     outer, sources, heap = b.scope, [_weights(b)], []
     for _ in range(b.pick((1, 2, 3))):
         on_stack = b.chance(0.3)
-        buffer = allocate(b, _SQUARE, [], "alloca" if on_stack else "alloc")
-        b.emit(
-            f"memref.copy {b.pick(sources).name}, {buffer.name} : {buffer.type} to {buffer.type}"
-        )
+        buffer = allocate(b, SQUARE, [], "alloca" if on_stack else "alloc")
+        copy_whole(b, b.pick(sources), buffer)
         for _ in range(b.pick((0, 1, 1, 2))):
             _update(b, buffer, sources)
         sources.append(buffer)
         heap += [buffer] * (not on_stack)
     if b.chance(0.15):
         _update(b, sources[1], [sources[0], *sources[2:]])
-    output = b.new_argument(_SQUARE, exclusive=True)
-    _generic(b, [b.new_argument(_SQUARE).name, b.pick(sources).name], output.name, output.type)
+    output = b.new_argument(SQUARE, exclusive=True)
+    linalg_on(b, b.pick(_BINARY), (b.new_argument(SQUARE), b.pick(sources), output), _costly)
     b.remember(buffers=replace(sources[-1], writable=b.chance(0.3)))
     b.attempt(scalars.accumulate)
     for buffer in heap:
-        b.emit(f"memref.dealloc {buffer.name} : {buffer.type}")
+        free(b, buffer)
     b.scope = replace(outer, data=b.scope.data)
+
+
+def dense_layer(b: Builder) -> None:
+    """A product with weights that lie either way round, and that others may read too."""
+    b.begin(12)
+    require(b.scope.work <= 12)
+    pattern = b.pick(("ik,jk,ij", "ik,jk,ij", "ik,kj,ij", "ki,jk,ij", "k,jk,j", "ik,j,ij"))
+    fixed = {"j": b.pick((2, 3, 4, 8)), "k": b.pick((2, 3, 4, 5))}
+    extents = {"i": Extent.of(b.pick(b.sizes))} | {x: Extent.fixed(n) for x, n in fixed.items()}
+    data, weight, result = pattern.split(",")
+    weights = _weights(b, [fixed[loop] for loop in weight])
+    source = shaped(b, tuple(extents[loop] for loop in data))
+    output = shaped(b, tuple(extents[loop] for loop in result), write=True)
+    linalg_on(b, pattern, (source, weights, output), b.pick((None, _costly, _costly)))
+    if b.chance(0.25):
+        b.remember(buffers=weights)
+        b.attempt(scalars.accumulate)
 
 
 def constant_tensors(b: Builder) -> None:
     require(b.scope.work <= 12)
-    type = f"tensor<{SIDE}x{SIDE}x{b.element}>"
-    known = [b.at_entry(f"arith.constant {dense(b, (SIDE, SIDE))} : {type}") for _ in range(2)]
+    type, known = square_type(b), [literal_tensor(b), literal_tensor(b)]
     for _ in range(b.pick((1, 2, 3))):
-        known.append(_generic(b, [b.pick(known), b.pick(known)], b.pick(known), type))
+        operands = [(b.pick(known), type) for _ in range(3)]
+        known.append(linalg_op(b, b.pick(_BINARY), operands, _costly))
         b.remember(tensors=known[-1])
     row, column = (b.define(f"arith.constant {b.rng.randrange(SIDE)} : index") for _ in range(2))
     publish(b, b.define_data(f"tensor.extract {b.pick(known)}[{row}, {column}] : {type}"))
-    output = b.new_argument(_SQUARE, exclusive=True)
-    op = f"bufferization.materialize_in_destination {known[-1]} in writable {output.name}"
-    b.emit(f"{op} : ({type}, {output.type}) -> ()")
+    export(b, known[-1], SQUARE)

@@ -12,12 +12,15 @@ from fuzz import (
     branches,
     constants,
     indices,
+    integers,
     kernels,
     loops,
     memory,
     nests,
     scalars,
+    stencils,
     structured,
+    temporaries,
     tensors,
     vectors,
     views,
@@ -31,10 +34,12 @@ BASICS: tuple[Generator, ...] = (scalars.assign, scalars.accumulate, loops.plain
 NESTS: tuple[Generator, ...] = (
     *(nests.nest, nests.nest, nests.pipeline, nests.pipeline),
     *(kernels.contraction, kernels.contraction, kernels.contraction),
-    *(kernels.stencil, kernels.solver, kernels.linalg_chain),
+    *(stencils.stencil, stencils.stencil, stencils.stencil),
+    *(kernels.solver, kernels.shortest_paths, temporaries.chain, temporaries.chain),
 )
 TENSORS: tuple[Generator, ...] = (
     *[tensors.tensor_expression] * 5,
+    *[tensors.layers] * 2,
     constants.constant_tensors,
     branches.conditional,
 )
@@ -43,19 +48,32 @@ THEMES: tuple[tuple[Generator, ...], ...] = (
     (loops.while_loop, loops.parallel_loop, loops.carrying_loop),
     (loops.branch_loop, branches.diamond),
     (branches.conditional, branches.conditional_value, scalars.assign_invariant),
+    (branches.switch, indices.assertion, indices.assertion, indices.clamp),
     (branches.border_test, branches.border_test, indices.clamp, loops.plain_loop),
-    (branches.call, structured.global_buffer),
-    (scalars.divide, scalars.divide, scalars.divide_under_test, loops.plain_loop),
-    (scalars.bounded_arithmetic, scalars.bounded_arithmetic, loops.edge_loop),
-    (indices.quotient_and_remainder, indices.quotient_and_remainder, loops.plain_loop),
+    (branches.call, branches.call_in_loop, structured.global_buffer),
+    (integers.divide, integers.divide_under_test, *[integers.divide_in_loop] * 2),
+    (
+        integers.bounded_arithmetic,
+        integers.bounded_arithmetic,
+        integers.masked_division,
+        loops.edge_loop,
+    ),
+    (integers.quotient_and_remainder, integers.linearised, integers.linearised),
     (scalars.indirect_index, scalars.atomic, scalars.assign_invariant),
     (views.view, views.view, views.view),
-    (vectors.vector_assign, vectors.vector_assign, vectors.vector_lane),
+    (vectors.vector_assign, vectors.vector_accumulate, vectors.vector_lane),
     (views.view, vectors.vector_assign, vectors.vector_lane),
     (structured.temporary, structured.temporary, structured.global_buffer),
-    (constants.constant_buffers, constants.constant_buffers, branches.conditional),
+    (
+        constants.constant_buffers,
+        constants.constant_buffers,
+        branches.conditional,
+    ),
     (structured.compute, structured.fill, structured.temporary),
+    (temporaries.padded, temporaries.copy_of_view, temporaries.tile_buffer),
+    (constants.dense_layer, constants.dense_layer, temporaries.padded),
     (memory.flurry, memory.flurry, memory.flurry),
+    (memory.sandwich, memory.sandwich, integers.masked_division),
     (memory.flurry, memory.recurrence, memory.recurrence),
 )
 
@@ -68,7 +86,7 @@ def generate(seed: int) -> Program:
         element = rng.choice(("f32", "f64"))  # Only floating point shows a reordered sum.
     module = Module(f"p{seed}", rng, element, menu)
     b = Builder(module, budget=rng.randrange(12, 28), is_entry=True)
-    if menu is NESTS:
+    if menu is NESTS or uses_tensors(seed):
         b.max_buffers = 7
     arguments = [*_sizes(b, large=menu is NESTS), *_scalars(b)]
     if menu is not NESTS:
@@ -129,13 +147,13 @@ def _scalars(b: Builder) -> Iterator[Argument]:
 
 
 def _buffers(b: Builder) -> Iterator[Argument]:
-    """The buffer arguments, largest first so that the others fit inside it."""
-    ordered = sorted(b.buffer_arguments, key=lambda buffer: -buffer.count(0))
+    """The buffer arguments, in any order: those that overlap start at or after the first."""
+    ordered = b.rng.sample(b.buffer_arguments, len(b.buffer_arguments))
     shared = [buffer for buffer in ordered if buffer.roots == ARGUMENTS]
     for buffer in ordered:
         base = shared[0] if buffer in shared[1:] else None
         tokens = (
-            _token(b, buffer, base if b.chance((0.75, 0.3, 0.1)[run]) else None, run)
+            _token(b, buffer, base if b.chance((0.75, 0.3, 0.12)[run]) else None, run)
             for run in RUNS
         )
         yield Argument(buffer.name, buffer.type, tuple(tokens))
@@ -143,8 +161,19 @@ def _buffers(b: Builder) -> Iterator[Argument]:
 
 def _token(b: Builder, buffer: Buffer, base: Buffer | None, run: int) -> Token:
     shape = "x".join(str(extent.sizes[run]) for extent in buffer.extents) or "_"
-    if base and (room := base.count(run) - buffer.count(run)) >= 0:
-        return Token(shape, base.name, b.pick((0, min(1, room), room, b.rng.randint(0, room))))
+    if base:
+        cells, row = base.count(run), base.extents[-1].sizes[run] if base.rank else 1
+        starts = (
+            0,
+            0,
+            1,
+            row,
+            row + 1,
+            cells - buffer.count(run),
+            cells - 1,
+            b.rng.randint(0, cells),
+        )
+        return Token(shape, base.name, max(0, b.pick(starts)))
     # `!` mixes in the edges of the type. In a large float buffer they would make every sum NaN.
     if b.is_float:
         return Token(shape + "!" * (run < 2 and b.chance(0.15)))

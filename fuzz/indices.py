@@ -1,10 +1,10 @@
-"""Index arithmetic: subscripts that stay in bounds, quotients, clamps and conditions."""
+"""Index arithmetic: subscripts that stay in bounds, clamps, conditions and assertions."""
 
 from __future__ import annotations
 
-from fuzz.builder import Builder, Misfit, require
+from fuzz.builder import Builder, Misfit
 from fuzz.program import RUNS
-from fuzz.values import Affine, Form, Index, PerRun, always
+from fuzz.values import Form, Index, PerRun
 
 PREDICATES = ("eq", "ne", "slt", "sle", "sgt", "sge", "ult", "ule", "ugt", "uge")
 
@@ -58,35 +58,31 @@ def condition(b: Builder) -> str:
     return test
 
 
-def quotient_and_remainder(b: Builder) -> None:
-    """Split an index by a constant or a size, as a linearised loop does."""
-    form = Form.of(b.recent(b.scope.counters)) if b.chance(0.7) else any_form(b)
-    divisor = b.pick(b.sizes) if b.chance(0.5) else Form(constant=b.pick((2, 3, 4, 7)))
-    require(b.is_natural(divisor + -1))
-    by = tuple(max(divisor.high(run), 1) for run in RUNS)
-    if form.is_affine and not divisor.terms and b.chance(0.6):
-        kind = Affine.DIM
-        maps = (
-            f"affine_map<{{inputs}} -> (({{form}}) {op} {by[0]})>" for op in ("floordiv", "mod")
-        )
-        quotient, remainder = (b.define(f"affine.apply {form.applied(text)}") for text in maps)
+def extreme(b: Builder, form: Form, limit: Form, *, is_min: bool) -> Index:
+    op, choose = ("min", min) if is_min else ("max", max)
+    if form.is_affine and not limit.terms and b.chance(0.4):
+        both = f"affine_map<{{inputs}} -> ({{form}}, {limit.constant})>"
+        name = b.define(f"affine.{op} {form.applied(both)}")
     else:
-        require(b.is_natural(form))
-        kind = Affine.NONE
-        operands = f"{materialise(b, form)}, {materialise(b, divisor)}"
-        template = b.pick(("arith.{}ui {} : index", "arith.{}si {} : index", "index.{}u {}"))
-        quotient, remainder = (b.define(template.format(op, operands)) for op in ("div", "rem"))
-    low = tuple(form.low(run) // by[run] for run in RUNS)
-    high = tuple(form.high(run) // by[run] for run in RUNS)
-    b.remember(indices=Index(quotient, low, high, kind))
-    b.remember(indices=Index(remainder, always(0), tuple(size - 1 for size in by), kind))
+        name = b.define(f"arith.{op}si {materialise(b, form)}, {materialise(b, limit)} : index")
+    low = tuple(choose(form.low(run), limit.low(run)) for run in RUNS)
+    high = tuple(choose(form.high(run), limit.high(run)) for run in RUNS)
+    return Index(name, low, high)
 
 
 def clamp(b: Builder) -> None:
     form, is_min = any_form(b), b.chance(0.5)
     limit = b.pick(b.sizes) + -1 if is_min else Form(constant=b.pick((0, 1)))
-    op, choose = ("minsi", min) if is_min else ("maxsi", max)
-    name = b.define(f"arith.{op} {materialise(b, form)}, {materialise(b, limit)} : index")
-    low = tuple(choose(form.low(run), limit.low(run)) for run in RUNS)
-    high = tuple(choose(form.high(run), limit.high(run)) for run in RUNS)
-    b.remember(indices=Index(name, low, high))
+    b.remember(indices=extreme(b, form, limit, is_min=is_min))
+
+
+def assertion(b: Builder) -> None:
+    """One that holds, though perhaps only on these inputs."""
+    form = any_form(b)
+    limit = b.pick((Form(), b.pick(b.sizes), Form(constant=b.pick((4, 12, 100)))))
+    gap = limit + form * -1
+    true = ("sle", "sle") * b.is_natural(gap) + ("slt", "ne") * b.is_natural(gap + -1)
+    true += ("sge",) * b.is_natural(gap * -1)
+    operands = f"{materialise(b, form)}, {materialise(b, limit)}"
+    holds = b.define(f"arith.cmpi {b.pick(true)}, {operands} : index")
+    b.emit(f'cf.assert {holds}, "in range"')

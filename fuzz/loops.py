@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from dataclasses import dataclass
 
 from fuzz import scalars
 from fuzz.builder import Builder, require
-from fuzz.cells import publish, store
+from fuzz.cells import own_cell, publish, store
 from fuzz.indices import materialise
 from fuzz.program import RUNS
-from fuzz.values import Affine, Cell, Form, Index
+from fuzz.values import Affine, Form, Index
 
 
 @dataclass(frozen=True)
@@ -33,6 +33,14 @@ class Bounds:
 
     def operands(self, b: Builder) -> tuple[str, str, str]:
         return materialise(b, self.lower), materialise(b, self.upper), b.constant(self.step)
+
+
+def long_size(b: Builder) -> Form:
+    """A size that in some run passes the guards against short loops."""
+    size = b.pick(b.sizes)
+    if size.terms and b.chance(0.75):
+        return size * b.pick((3, 4, 5, 7)) + b.pick((0, 0, 1, 3))
+    return Form(constant=b.pick((15, 16, 17, 32, 64, 65, b.rng.randrange(16, 96))))
 
 
 def any_bounds(b: Builder) -> Bounds:
@@ -190,24 +198,55 @@ def branch_loop(b: Builder) -> None:
         publish(b, carried)
 
 
+@contextmanager
+def _parallel(b: Builder, bounds: Sequence[Bounds]) -> Iterator[list[Index]]:
+    """One parallel op, in which nothing may be written until the builder `own`s it."""
+    names, kind = [b.fresh("%i") for _ in bounds], Affine.NONE
+    if b.prefers_affine and all(each.is_affine for each in bounds):
+        op, kind = "affine.parallel", Affine.DIM
+        limits = [(x.lower.subscript(), x.upper.subscript(), str(x.step)) for x in bounds]
+    else:
+        may_be_forall = all(b.is_natural(each.upper) for each in bounds)
+        op = "scf.forall" if may_be_forall and b.chance(0.3) else "scf.parallel"
+        limits = [each.operands(b) for each in bounds]
+    lower, upper, step = (", ".join(column) for column in zip(*limits, strict=True))
+    b.emit(f"{op} ({', '.join(names)}) = ({lower}) to ({upper}) step ({step}) {{")
+    with ExitStack() as body:
+        yield [
+            body.enter_context(iterating(b, name, each, kind, private_roots=frozenset()))
+            for name, each in zip(names, bounds, strict=True)
+        ]
+    b.emit("}")
+
+
+@contextmanager
+def perfect_nest(
+    b: Builder, bounds: Sequence[Bounds], parallel: Sequence[bool] = ()
+) -> Iterator[tuple[Form, ...]]:
+    """Gives the counters. Neighbouring `parallel` loops mostly share an op."""
+    require(not any(parallel) or b.scope.private_roots is None)
+    counters: list[Index] = []
+    with ExitStack() as nest:
+        while (start := len(counters)) < len(bounds):
+            if not parallel or not parallel[start]:
+                counters.append(nest.enter_context(counted(b, bounds[start])))
+                continue
+            end = start + 1
+            while end < len(bounds) and parallel[end] and b.chance(0.75):
+                end += 1
+            counters += nest.enter_context(_parallel(b, bounds[start:end]))
+        yield tuple(map(Form.of, counters))
+
+
+def over(sizes: Sequence[Form], margin: int = 0) -> list[Bounds]:
+    return [Bounds(Form(constant=margin), size + -margin) for size in sizes]
+
+
 def parallel_loop(b: Builder) -> None:
     """Free of races: an iteration writes only its own scratch and one cell that no other sees."""
-    require(b.scope.private_roots is None)
-    bounds, name, kind = any_bounds(b), b.fresh("%i"), Affine.NONE
-    require(b.is_natural(bounds.upper))
-    if b.prefers_affine and bounds.is_affine:
-        limits = f"({bounds.lower.subscript()}) to ({bounds.upper.subscript()})"
-        b.emit(f"affine.parallel ({name}) = {limits} step ({bounds.step}) {{")
-        kind = Affine.DIM
-    else:
-        lower, upper, step = bounds.operands(b)
-        op = b.pick(("parallel", "forall"))
-        b.emit(f"scf.{op} ({name}) = ({lower}) to ({upper}) step ({step}) {{")
-    with iterating(b, name, bounds, kind, private_roots=frozenset()) as counter:
+    bounds = [any_bounds(b) for _ in range(b.pick((1, 1, 2)))]
+    with perfect_nest(b, bounds, [True] * len(bounds)) as point:
         b.statements(b.pick((0, 1, 2)))
-        result, form = scalars.value(b), Form.of(counter)
-        output = b.new_argument([b.extent_for(form)], exclusive=True)
-        b.own(output)
-        store(b, result, Cell(output, (form,)))
-    b.emit("}")
-    b.remember(buffers=output)
+        result = scalars.value(b)
+        store(b, result, cell := own_cell(b, point))
+    b.remember(buffers=cell.buffer)

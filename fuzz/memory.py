@@ -7,7 +7,7 @@ from dataclasses import replace
 from fuzz import branches, scalars, structured, vectors, views
 from fuzz.builder import Builder, require
 from fuzz.cells import cell_at, load, publish, store
-from fuzz.loops import Bounds, blocks, counted
+from fuzz.loops import Bounds, blocks, counted, long_size
 from fuzz.values import Buffer, Cell, Extent, Form, Transfer
 
 SHAPES = ((2,), (4,), (2, 2), (2, 3), (3, 4))
@@ -59,9 +59,10 @@ def _under_control(b: Builder, buffers: list[Buffer], *, has_vectors: bool) -> N
     def arm() -> None:
         if b.chance(0.4):
             b.attempt(lambda b: _touch(b, buffers, has_vectors=has_vectors))
-        scalars.update(b, cell, scalars.atom(b)) if b.chance(0.4) else store(
-            b, scalars.atom(b), cell
-        )
+        if b.chance(0.4):
+            scalars.update(b, cell, scalars.atom(b))
+        else:
+            store(b, scalars.atom(b), cell)
 
     if b.chance(0.25):
         with counted(b, Bounds(Form(), b.pick(b.sizes))):
@@ -85,8 +86,7 @@ def _under_control(b: Builder, buffers: list[Buffer], *, has_vectors: bool) -> N
 
 def flurry(b: Builder) -> None:
     """A small buffer and views of it, perhaps copied in or out."""
-    b.require_room()
-    b.grant(40)
+    b.begin(40)
     extents, outer = tuple(map(Extent.fixed, b.pick(SHAPES))), b.scope
     other = structured.shaped(b, extents, write=True)
     if b.chance(0.3):
@@ -110,14 +110,13 @@ def flurry(b: Builder) -> None:
         b.attempt(lambda b: structured.copy_whole(b, buffer, other))
         b.attempt(lambda b: publish(b, load(b, _corner(b, buffer))))
     if is_private:
-        b.emit(f"memref.dealloc {buffer.name} : {buffer.type}")
+        structured.free(b, buffer)
     b.scope = replace(outer, data=b.scope.data)
 
 
 def recurrence(b: Builder) -> None:
     """A loop that loads what an earlier iteration stored, with other statements around that."""
-    b.require_room()
-    b.grant(15)
+    b.begin(15)
     size, step = b.pick(b.sizes), b.pick((1, 1, 1, 2))
     with counted(b, Bounds(Form(constant=2), size, step)) as counter:
         target = cell_at(b, [Form.of(counter)], write=True)
@@ -129,3 +128,21 @@ def recurrence(b: Builder) -> None:
         store(b, scalars.combine(b, load(b, earlier), scalars.value(b)), target)
         if b.chance(0.5):
             b.attempt(scalars.assign)
+
+
+def sandwich(b: Builder) -> None:
+    """Two accesses to a cell in a long loop, and between them some to buffers that may overlap."""
+    b.begin(25)
+    with counted(b, Bounds(Form(), b.pick((long_size(b), b.pick(b.sizes))))) as counter:
+        here = Form.of(counter)
+        cell = cell_at(b, [here], write=True, reuse=0.2)
+        between = [
+            cell_at(b, [b.pick((here, here, here + 1, Form()))], write=True, reuse=0.2)
+            for _ in range(b.pick((1, 1, 2)))
+        ]
+        for touched in (cell, *between, cell):
+            if b.chance(0.5):
+                b.remember(data=scalars.combine(b, load(b, touched), b.scope.data[-1]))
+            else:
+                store(b, b.scope.data[-1], touched)
+        store(b, b.scope.data[-1], b.pick((cell, *between)))

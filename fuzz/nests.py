@@ -1,16 +1,15 @@
-"""Affine nests as numerical code writes them: products, reductions, stencils and pipelines."""
+"""Affine nests of no particular shape, alone and in pipelines."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
-from contextlib import ExitStack
 
 from fuzz import scalars
+from fuzz.branches import store_perhaps
 from fuzz.builder import Builder, require
 from fuzz.cells import cell_at, holds, load, store
-from fuzz.loops import Bounds, counted, folded
-from fuzz.program import RUNS
-from fuzz.structured import allocate
+from fuzz.loops import Bounds, counted, folded, over, perfect_nest
+from fuzz.structured import allocate, free
 from fuzz.values import Cell, Extent, Form, Index
 
 
@@ -60,9 +59,9 @@ def _term(b: Builder) -> str:
 def _assign(b: Builder) -> None:
     target = _cell(b, b.scope.counters, write=True)
     if b.chance(0.65):
-        scalars.update(b, target, _term(b))
+        store_perhaps(b, lambda: scalars.combine(b, load(b, target), _term(b)), target, 0.15)
     else:
-        store(b, _term(b) if b.chance(0.7) else scalars.atom(b), target)
+        store_perhaps(b, lambda: _term(b) if b.chance(0.7) else scalars.atom(b), target, 0.2)
 
 
 def _reduce(b: Builder) -> None:
@@ -93,15 +92,13 @@ def nest(b: Builder) -> None:
 def pipeline(b: Builder) -> None:
     """Sibling nests, each of which reads what the one before wrote."""
     sizes = [b.pick(b.sizes) for _ in range(b.pick((1, 2, 2)))]
-    extents = tuple(Extent(tuple(map(size.high, RUNS)), not size.terms) for size in sizes)
+    extents = tuple(map(Extent.of, sizes))
     is_private, outer = b.chance(0.6), b.scope
     between = allocate(b, extents, sizes, "alloc") if is_private else b.new_argument(extents)
 
     def sweep(b: Builder, *, produce: bool) -> None:
         margin = 0 if produce else b.pick((0, 0, 0, 1))
-        with ExitStack() as loops:
-            bounds = [Bounds(Form(constant=margin), size + -margin) for size in sizes]
-            forms = tuple(Form.of(loops.enter_context(counted(b, each))) for each in bounds)
+        with perfect_nest(b, over(sizes, margin)) as forms:
             if produce:
                 store(b, _term(b), Cell(between, forms))
                 return
@@ -120,5 +117,5 @@ def pipeline(b: Builder) -> None:
     for _ in range(b.pick((1, 1, 2))):
         b.attempt(lambda b: sweep(b, produce=False))
     if is_private:
-        b.emit(f"memref.dealloc {between.name} : {between.type}")
+        free(b, between)
     b.scope = outer

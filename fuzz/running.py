@@ -6,11 +6,12 @@ import functools
 import re
 from collections.abc import Sequence
 
+from hoistery.run import BuildError
 from hoistery.run.building import Recipe, build, frees_its_buffers
 from hoistery.run.comparing import inputs_of
 from hoistery.run.observing import Observation, Return, Trap, difference
 from hoistery.run.sandbox import Trial, observe_calls
-from hoistery.run.signature import outline
+from hoistery.run.signature import CannotCallError, outline
 from hoistery.run.toolchain import run_tool
 
 _SECONDS = 2
@@ -26,7 +27,7 @@ Record = list[tuple[Trial, Observation]]
 
 
 class UndefinedError(Exception):
-    """A generated program trapped, which is a fault of the generator."""
+    """A generated program trapped or could not be built, which is a fault of the generator."""
 
 
 def differences(original: str, other: str, recipe: Recipe) -> dict[str, str]:
@@ -60,7 +61,10 @@ def due_to_bufferization(
 
 @functools.lru_cache(maxsize=1)
 def _expected(original: str, recipe: Recipe) -> dict[str, list[Return]]:
-    records = _run(original, original, recipe)
+    try:
+        records = _run(original, original, recipe)
+    except (BuildError, CannotCallError) as error:
+        raise UndefinedError(str(error)) from None
     for name, record in records.items():
         trial, last = record[-1]
         if isinstance(last, Trap):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from fuzz import indices
 from fuzz.builder import Builder, require
-from fuzz.cells import address, any_cell, load, publish, store
+from fuzz.cells import address, any_cell, load, store
 from fuzz.program import RUNS
 from fuzz.values import Cell, Form, Index, always
 
@@ -12,8 +12,6 @@ FLOAT_OPS = ("addf", "addf", "addf", "subf", "subf", "mulf", "mulf")
 INTEGER_OPS = ("addi", "addi", "addi", "subi", "subi", "muli", "xori")
 RARE_FLOAT_OPS = ("divf", "maximumf", "minimumf")
 RARE_INTEGER_OPS = ("andi", "ori", "maxsi", "minsi", "maxui", "minui")
-UNSIGNED_DIVISIONS = ("divui", "divui", "remui", "remui", "ceildivui")
-SIGNED_DIVISIONS = ("divsi", "divsi", "remsi", "remsi", "ceildivsi", "floordivsi")
 
 
 def bits(element: str) -> int:
@@ -35,6 +33,13 @@ def combine(b: Builder, left: str, right: str, type: str | None = None) -> str:
     common, rare = (FLOAT_OPS, RARE_FLOAT_OPS) if b.is_float else (INTEGER_OPS, RARE_INTEGER_OPS)
     op = f"arith.{b.pick(rare if b.chance(0.15) else common)} {left}, {right}"
     return b.define(f"{op} : {type}") if type else b.define_data(f"{op} : {b.element}")
+
+
+def mostly(b: Builder, usual: str, left: str, right: str) -> str:
+    """Mostly the `usual` one of add, sub and mul."""
+    if b.chance(0.1):
+        return combine(b, left, right)
+    return b.define_data(f"arith.{usual}{b.element[0]} {left}, {right} : {b.element}")
 
 
 def unary(b: Builder, operand: str) -> str:
@@ -71,12 +76,14 @@ def value(b: Builder, depth: int = 1) -> str:
     return atom(b)
 
 
-def test(b: Builder) -> str:
-    if b.chance(0.65):
-        return indices.condition(b)
+def compare(b: Builder, left: str, right: str) -> str:
     float_predicates = ("olt", "oge", "une", "ugt")
     op = f"cmpf {b.pick(float_predicates)}" if b.is_float else f"cmpi {b.pick(indices.PREDICATES)}"
-    return b.define(f"arith.{op}, {value(b, 0)}, {atom(b)} : {b.element}")
+    return b.define(f"arith.{op}, {left}, {right} : {b.element}")
+
+
+def test(b: Builder) -> str:
+    return indices.condition(b) if b.chance(0.65) else compare(b, value(b, 0), atom(b))
 
 
 def assign(b: Builder) -> None:
@@ -117,66 +124,3 @@ def indirect_index(b: Builder) -> None:
     raw = b.define(f"arith.index_cast {value(b, 0)} : {b.element} to index")
     name = b.define(f"arith.remui {raw}, {indices.materialise(b, size)} : index")
     b.remember(indices=Index(name, always(0), tuple(size.high(run) - 1 for run in RUNS)))
-
-
-def _with_constant(b: Builder, op: str, operand: str, constant: float) -> str:
-    return b.define_data(f"arith.{op} {operand}, {b.constant(constant, b.element)} : {b.element}")
-
-
-def _divisor(b: Builder) -> tuple[str, bool]:
-    """A value that is not zero here, and whether it may be -1."""
-    live = b.scope.live
-    usable = [name for name, runs in b.scalars.items() if all(runs[run] for run in live)]
-    if usable and b.chance(0.55):
-        name = b.pick(usable)
-        return name, any(b.scalars[name][run] == -1 for run in live)
-    if b.chance(0.3):
-        constant = number(b) or 6
-        return b.constant(constant, b.element), constant == -1
-    if b.chance(0.5):
-        return _with_constant(b, "ori", value(b, 0), 1), True
-    return _with_constant(b, "addi", _with_constant(b, "andi", value(b, 0), 63), 1), False
-
-
-def _quotient(b: Builder, divisor: str, may_be_minus_one: bool) -> str:
-    op, dividend = b.pick(UNSIGNED_DIVISIONS + SIGNED_DIVISIONS), value(b)
-    if op in SIGNED_DIVISIONS and may_be_minus_one:
-        dividend = _with_constant(b, "ori", dividend, 1)  # Odd, so not the minimum.
-    return b.define_data(f"arith.{op} {dividend}, {divisor} : {b.element}")
-
-
-def divide(b: Builder) -> None:
-    require(not b.is_float)
-    publish(b, _quotient(b, *_divisor(b)))
-
-
-def divide_under_test(b: Builder) -> None:
-    require(not b.is_float)
-    divisor, predicate = b.pick(b.scope.data), b.pick(("ne", "sgt", "ugt"))
-    zero = b.constant(0, b.element)
-    guard = b.define(f"arith.cmpi {predicate}, {divisor}, {zero} : {b.element}")
-    result = b.define_data(f"scf.if {guard} -> {b.element} {{")
-    with b.region():
-        b.emit(f"scf.yield {_quotient(b, divisor, predicate != 'sgt')} : {b.element}")
-    b.emit("} else {", f"scf.yield {atom(b)} : {b.element}", "}")
-    publish(b, result)
-
-
-def bounded_arithmetic(b: Builder) -> None:
-    """A chain of operations that narrow or wrap a range, then a test that may be decided."""
-    require(not b.is_float)
-    current, width = value(b, 0), bits(b.element)
-    for _ in range(b.pick((1, 2, 3))):
-        if b.chance(0.3):
-            shift = b.pick((1, 2, 4, width - 1))
-            current = _with_constant(b, b.pick(("shli", "shrui", "shrsi")), current, shift)
-        elif width > 8 and b.chance(0.2):
-            byte = b.define(f"arith.trunci {current} : {b.element} to i8")
-            current = b.define_data(f"arith.ext{b.pick('su')}i {byte} : i8 to {b.element}")
-        else:
-            op = b.pick(INTEGER_OPS + RARE_INTEGER_OPS + UNSIGNED_DIVISIONS + SIGNED_DIVISIONS)
-            constant = number(b)
-            current = _with_constant(b, op, current, 6 if constant in (0, -1) else constant)
-    limit = b.constant(number(b), b.element)
-    guard = b.define(f"arith.cmpi {b.pick(indices.PREDICATES)}, {current}, {limit} : {b.element}")
-    publish(b, b.define_data(f"arith.select {guard}, {current}, {atom(b)} : {b.element}"))

@@ -3,15 +3,14 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
-from contextlib import ExitStack
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from fuzz import indices, scalars, views
 from fuzz.builder import MAX_WORK, Builder, require
 from fuzz.cells import store
-from fuzz.loops import Bounds, counted
-from fuzz.program import RUNS, Line, literal
+from fuzz.loops import over, perfect_nest
+from fuzz.program import Line, literal
 from fuzz.values import Buffer, Cell, Extent, Form
 
 # Operands' dimensions by loop, the output last.
@@ -27,6 +26,11 @@ NAMED = {
     "ik,kj,ij": "matmul",
 }
 
+Operand = tuple[str, str]
+"""A name and its type."""
+Body = Callable[[Builder, list[str]], list[str]]
+"""From the input elements of a generic op to the values that it combines."""
+
 
 def dense(b: Builder, shape: Sequence[int]) -> str:
     def rows(shape: Sequence[int]) -> str:
@@ -37,14 +41,21 @@ def dense(b: Builder, shape: Sequence[int]) -> str:
     return f"dense<{rows(() if b.chance(0.15) else shape)}>"
 
 
-def linalg_op(b: Builder, pattern: str, operands: Sequence[tuple[str, str]]) -> str:
-    """A named or generic op on (name, type) operands. Its result, if they are tensors."""
+def linalg_op(
+    b: Builder,
+    pattern: str,
+    operands: Sequence[Operand],
+    body: Body | None = None,
+    *,
+    may_update: bool = True,
+) -> str:
+    """A named op, or a generic one, as it is if `body` is given. Its result, on tensors."""
     *inputs, (output, output_type) = operands
     names, types = (", ".join(column) for column in zip(*inputs, strict=True))
     sides = f"ins({names} : {types}) outs({output} : {output_type})"
     result, is_tensor = b.fresh(), output_type.startswith("tensor")
     start, end = (f"{result} = ", f" -> {output_type}") if is_tensor else ("", "")
-    if pattern in NAMED and b.chance(0.5):
+    if body is None and pattern in NAMED and b.chance(0.5):
         b.emit(f"{start}linalg.{NAMED[pattern]} {sides}{end}")
         return result
     subscripts = pattern.split(",")
@@ -53,18 +64,32 @@ def linalg_op(b: Builder, pattern: str, operands: Sequence[tuple[str, str]]) -> 
     kinds = ", ".join('"parallel"' if loop in subscripts[-1] else '"reduction"' for loop in loops)
     traits = f"{{indexing_maps = [{maps}], iterator_types = [{kinds}]}}"
     b.emit(f"{start}linalg.generic {traits} {sides} {{")
-    first, *others, old = elements = [b.fresh() for _ in operands]
+    elements = [b.fresh() for _ in operands]
     b.emit(f"^bb0({', '.join(f'{name}: {b.element}' for name in elements)}):")
-    if not others or b.chance(0.2):
-        is_position = b.chance(0.25)
-        position = is_position and scalars.from_index(b, b.define("linalg.index 0 : index"))
-        others.append(position or scalars.atom(b))
-    if "k" in loops or b.chance(0.25):
-        others.append(old)
-    for other in others:
-        first = scalars.combine(b, other, first)
+    first, *others = (body or _with_scalar)(b, elements[:-1])
+    for other in others + elements[-1:] * ("k" in loops or (may_update and b.chance(0.25))):
+        first = scalars.combine(b, *b.rng.sample((first, other), 2))
     b.emit(f"linalg.yield {first} : {b.element}", f"}}{end}")
     return result
+
+
+def _with_scalar(b: Builder, inputs: list[str]) -> list[str]:
+    if len(inputs) > 1 and b.chance(0.8):
+        return inputs
+    if b.chance(0.25):
+        return [*inputs, scalars.from_index(b, b.define("linalg.index 0 : index"))]
+    return [*inputs, scalars.atom(b)]
+
+
+def linalg_on(
+    b: Builder, pattern: str, buffers: Sequence[Buffer], body: Body | None = None
+) -> None:
+    linalg_op(b, pattern, [(buffer.name, buffer.type) for buffer in buffers], body)
+
+
+def elementwise(b: Builder, source: Buffer, target: Buffer, *, may_update: bool = True) -> None:
+    loops, operands = "ijl"[: source.rank], [(x.name, x.type) for x in (source, target)]
+    linalg_op(b, f"{loops},{loops}", operands, may_update=may_update)
 
 
 def shaped(b: Builder, extents: tuple[Extent, ...], *, write: bool = False) -> Buffer:
@@ -76,8 +101,7 @@ def shaped(b: Builder, extents: tuple[Extent, ...], *, write: bool = False) -> B
 
 
 def any_extent(b: Builder) -> Extent:
-    size = b.pick(b.sizes)
-    return Extent(tuple(map(size.high, RUNS)), static=not size.terms)
+    return Extent.of(b.pick(b.sizes))
 
 
 def _require_affordable(b: Builder, extents: Sequence[Extent]) -> None:
@@ -90,7 +114,7 @@ def compute_into(b: Builder, output: Buffer) -> None:
     extents = {"k": any_extent(b)} | dict(zip("ij", output.extents, strict=False))
     _require_affordable(b, [extents[loop] for loop in set(pattern) - {","}])
     inputs = [shaped(b, tuple(map(extents.__getitem__, s))) for s in pattern.split(",")[:-1]]
-    linalg_op(b, pattern, [(buffer.name, buffer.type) for buffer in (*inputs, output)])
+    linalg_on(b, pattern, (*inputs, output))
 
 
 def _target(b: Builder) -> Buffer:
@@ -119,11 +143,12 @@ def copy_whole(b: Builder, source: Buffer, target: Buffer) -> None:
     b.emit(f"memref.copy {source.name}, {target.name} : {source.type} to {target.type}")
 
 
+def sizes_of(b: Builder, buffer: Buffer) -> list[Form]:
+    return [b.size_of(buffer, dimension) for dimension in range(buffer.rank)]
+
+
 def tabulate(b: Builder, table: Buffer) -> None:
-    with ExitStack() as nest:
-        limits = [b.size_of(table, dimension) for dimension in range(table.rank)]
-        counters = [nest.enter_context(counted(b, Bounds(Form(), limit))) for limit in limits]
-        forms = tuple(map(Form.of, counters))
+    with perfect_nest(b, over(sizes_of(b, table))) as forms:
         if forms and b.chance(0.5):
             entry = scalars.from_index(b, indices.materialise(b, forms[-1]))
             entry = scalars.combine(b, entry, b.pick(b.scope.data[:2]))
@@ -143,6 +168,10 @@ def allocate(b: Builder, extents: tuple[Extent, ...], sizes: Sequence[Form], op:
     return buffer
 
 
+def free(b: Builder, buffer: Buffer) -> None:
+    b.emit(f"memref.dealloc {buffer.name} : {buffer.type}")
+
+
 def temporary(b: Builder) -> None:
     """Allocate, initialise, use, perhaps copy out, and free: what bufferization leaves."""
     b.require_room()
@@ -150,7 +179,7 @@ def temporary(b: Builder) -> None:
     if model and model.rank and b.chance(0.3):
         model = views.subview(b, model)
     extents = model.extents if model else tuple(map(Extent.fixed, b.pick(((), (2,), (4,), (2, 3)))))
-    sizes = [b.size_of(model, dimension) for dimension in range(model.rank)] if model else []
+    sizes = sizes_of(b, model) if model else []
     on_stack = model is None and b.chance(0.5)
     outer = b.scope
     buffer = allocate(b, extents, sizes, "alloca" if on_stack else "alloc")
@@ -169,18 +198,22 @@ def temporary(b: Builder) -> None:
     else:
         b.attempt(b.pick((compute, scalars.accumulate)))
     if not on_stack:
-        b.emit(f"memref.dealloc {buffer.name} : {buffer.type}")
+        free(b, buffer)
     b.scope = replace(outer, data=b.scope.data)
+
+
+def new_global(b: Builder, shape: Sequence[int], *, is_constant: bool) -> Buffer:
+    """It is not `writable`, whatever its declaration says."""
+    symbol, extents = b.symbol(), tuple(map(Extent.fixed, shape))
+    buffer = Buffer("", b.element, extents, frozenset({symbol}), writable=False)
+    declared = f"{'constant ' * is_constant}{symbol} : {buffer.type} = {dense(b, shape)}"
+    b.module.declarations.append(Line(f'memref.global "private" {declared}'))
+    return replace(buffer, name=b.define(f"memref.get_global {symbol} : {buffer.type}"))
 
 
 def global_buffer(b: Builder) -> None:
     """A constant global, a mutable one that nothing writes, or one that keeps state."""
-    shape, symbol = b.pick(((), (4,), (8,), (12,), (3, 4))), b.symbol()
     is_constant = b.chance(0.5)
-    extents, writable = tuple(map(Extent.fixed, shape)), not is_constant and b.chance(0.7)
-    buffer = Buffer("", b.element, extents, frozenset({symbol}), writable=writable)
-    declared = f"{'constant ' * is_constant}{symbol} : {buffer.type} = {dense(b, shape)}"
-    b.module.declarations.append(Line(f'memref.global "private" {declared}'))
-    name = b.define(f"memref.get_global {symbol} : {buffer.type}")
-    b.remember(buffers=replace(buffer, name=name))
+    buffer = new_global(b, b.pick(((), (4,), (8,), (12,), (3, 4))), is_constant=is_constant)
+    b.remember(buffers=replace(buffer, writable=not is_constant and b.chance(0.7)))
     b.attempt(b.pick((scalars.accumulate, temporary)))

@@ -7,8 +7,10 @@ sees only symbols. That is how accesses stay in bounds without clamps that would
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
+from functools import cached_property
 
 from fuzz.program import RUNS
 
@@ -52,6 +54,9 @@ class Form:
         if isinstance(other, int):
             return Form(self.terms, self.constant + other)
         return Form(self.terms + other.terms, self.constant + other.constant)
+
+    def __mul__(self, factor: int) -> Form:
+        return Form(tuple((x, k * factor) for x, k in self.terms), self.constant * factor)
 
     def low(self, run: int) -> int:
         ends = (k * (x.low if k > 0 else x.high)[run] for x, k in self.terms)
@@ -99,6 +104,11 @@ class Extent:
     def fixed(size: int) -> Extent:
         return Extent(always(size), static=True)
 
+    @staticmethod
+    def of(size: Form) -> Extent:
+        """`size` must have one value in each run."""
+        return Extent(tuple(map(size.high, RUNS)), static=not size.terms)
+
     @property
     def known(self) -> int | None:
         return self.sizes[0] if self.static else None
@@ -132,9 +142,9 @@ class Buffer:
         known = [extent.known for extent in self.extents]
         return self.strided or Layout(tuple(product(*known[d + 1 :]) for d in range(self.rank)), 0)
 
-    @property
+    @cached_property
     def type(self) -> str:
-        shape = "".join(f"{_spell(extent.known)}x" for extent in self.extents) + self.element
+        shape = shape_of(self.extents, self.element)
         if self.strided is None:
             return f"memref<{shape}>"
         strides = ", ".join(map(_spell, self.strided.strides))
@@ -166,6 +176,10 @@ def product(*factors: int | None) -> int | None:
     if 0 in factors:
         return 0
     return None if None in factors else math.prod(filter(None, factors))
+
+
+def shape_of(extents: Sequence[Extent], element: str) -> str:
+    return "".join(f"{_spell(extent.known)}x" for extent in extents) + element
 
 
 def _spell(number: int | None) -> str:

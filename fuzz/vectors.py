@@ -7,6 +7,7 @@ from dataclasses import replace
 from fuzz import indices, scalars
 from fuzz.builder import Builder, require
 from fuzz.cells import address, any_cell, publish
+from fuzz.loops import any_bounds, counted
 from fuzz.values import Transfer
 
 
@@ -111,3 +112,15 @@ def vector_lane(b: Builder) -> None:
     lane = [b.rng.randrange(size) for size in source.shape]
     op = f"vector.extract {read(b, source)}{lane}"
     publish(b, b.define_data(f"{op} : {b.element} from {type_of(source, b.element)}"))
+
+
+def vector_accumulate(b: Builder) -> None:
+    """A loop that updates one vector in memory, often under a mask from outside."""
+    b.begin(20)
+    target = _transfer(b, None, write=True)
+    if b.chance(0.5):
+        target = replace(target, mask=_mask(b, target))
+    type = type_of(target, b.element)
+    with counted(b, any_bounds(b)):
+        write(b, scalars.combine(b, read(b, target), _splat(b, type), type), target)
+        b.statements(b.pick((0, 0, 1)))

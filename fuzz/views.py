@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 from fuzz import indices, scalars
@@ -10,11 +11,15 @@ from fuzz.program import RUNS
 from fuzz.values import Buffer, Extent, Form, Layout, product
 
 
-def view(b: Builder) -> None:
+def any_view(b: Builder) -> Buffer:
     source = b.recent([buffer for buffer in b.buffers() if buffer.rank])
     for _ in range(b.pick((1, 1, 2, 3))):
         source = b.pick(_MAKERS)(b, source)
-    b.remember(buffers=source)
+    return source
+
+
+def view(b: Builder) -> None:
+    b.remember(buffers=any_view(b))
     b.attempt(b.pick((scalars.assign, scalars.accumulate)))
 
 
@@ -29,26 +34,37 @@ def _defined(b: Builder, op: str, source: Buffer, result: Buffer, arrow: str = "
 def subview(b: Builder, source: Buffer) -> Buffer:
     # Upstream cannot lower a subview of a view whose offset depends on an affine loop.
     require(not (b.prefers_affine and b.scope.counters and source.layout.offset is None))
-    offsets, sizes, steps, extents = [], [], [], []
-    for dimension, extent in enumerate(source.extents):
+    offsets: list[Form] = []
+    sizes: list[int | None] = []
+    steps: list[int] = []
+    for extent in source.extents:
         size, step = b.pick((1, 1, 2, 3, 4)), b.pick((1, 1, 1, 2))
         span = (size - 1) * step + 1
-        if b.chance(0.25) or not b.fits(Form(), extent.sizes, span):
-            offsets.append(Form())
-            sizes.append(_operand(b, b.size_of(source, dimension)))
-            steps.append(1)
-            extents.append(extent)
-        else:
-            offsets.append(indices.subscript(b, extent.sizes, span))
-            sizes.append(str(size))
-            steps.append(step)
-            extents.append(Extent.fixed(size))
+        is_whole = b.chance(0.25) or not b.fits(Form(), extent.sizes, span)
+        offsets.append(Form() if is_whole else indices.subscript(b, extent.sizes, span))
+        sizes.append(None if is_whole else size)
+        steps.append(1 if is_whole else step)
+    return window(b, source, offsets, sizes, steps, may_drop=b.chance(0.7))
+
+
+def window(
+    b: Builder,
+    source: Buffer,
+    offsets: list[Form],
+    lengths: Sequence[int | None],
+    steps: list[int],
+    *,
+    may_drop: bool = False,
+) -> Buffer:
+    """A length of None takes the whole dimension. A dimension of length 1 `may_drop` out."""
+    sizes = [str(n) if n else _operand(b, b.size_of(source, d)) for d, n in enumerate(lengths)]
+    extents = [Extent.fixed(n) if n else source.extents[d] for d, n in enumerate(lengths)]
     old = source.layout
     shifts = [old.offset]
     for form, stride in zip(offsets, old.strides, strict=True):
         shifts.append(product(None if form.terms else form.constant, stride))
     strides = [product(step, stride) for step, stride in zip(steps, old.strides, strict=True)]
-    if source.rank > 1 and sizes.count("1") == 1 and b.chance(0.7):
+    if source.rank > 1 and sizes.count("1") == 1 and may_drop:
         del extents[sizes.index("1")], strides[sizes.index("1")]
     layout = Layout(tuple(strides), None if None in shifts else sum(filter(None, shifts)))
     starts = ", ".join(_operand(b, form) for form in offsets)

@@ -42,7 +42,8 @@ class Way:
         options = Options(level=self.level, passes=self.passes or None, **TUNINGS[self.tuning])
         result = hoistery.optimize(text, options=options, remarks=False)
         rewrites = [
-            Rewrite(f"{edit.pass_name}/{edit.rule}", edit.position.line) for edit in result.edits
+            Rewrite(f"{edit.pass_name.removesuffix('-unguarded')}/{edit.rule}", edit.position.line)
+            for edit in result.edits
         ]
         return Optimised(result.text, rewrites)
 

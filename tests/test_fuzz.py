@@ -4,16 +4,21 @@ import os
 import re
 import subprocess
 import sys
+from collections import Counter
+from dataclasses import replace
 from itertools import count, islice
 from pathlib import Path
 
 import pytest
 
-from fuzz.checking import Fault, Optimised, Rewrite, check, module_of
+from fuzz.checking import Fault, Findings, Optimised, Rewrite, check, module_of
 from fuzz.generate import generate, uses_tensors
+from fuzz.program import Line
 from fuzz.saving import save, shrunk
+from fuzz.tally import RULES, Tally
 from hoistery.run import Outcome, Rigour, compare
 
+ROOT = Path(__file__).parent.parent
 PROGRAMS = [generate(seed) for seed in range(50) if not uses_tensors(seed)]
 TENSOR_PROGRAMS = [generate(seed) for seed in range(130) if uses_tensors(seed)]
 
@@ -77,6 +82,27 @@ def test_a_crash_of_the_optimiser_is_traced_to_its_program():
     assert (failure.fault, [p.name for p in failure.programs]) == (Fault.CRASH, ["p9"])
 
 
+def test_an_original_that_traps_is_blamed_on_the_generator():
+    trap = (Line("%no = arith.constant false"), Line('cf.assert %no, "planted"'))
+    programs = [replace(p, body=trap + p.body) if p.name == "p3" else p for p in PROGRAMS[:4]]
+    (failure,) = check(programs, replacing("return", "func.return")).failures
+    assert (failure.fault, [p.name for p in failure.programs]) == (Fault.UNDEFINED, ["p3"])
+
+
+def test_the_table_names_the_rules_that_never_fired():
+    tally = Tally()
+    tally.add(9, Findings(4, Counter({"licm/pure": 3, "inline/inline": 1})))
+    *_, idle, totals = tally.table()
+    assert "licm/read" in idle.split() and "licm/pure" not in idle.split()
+    assert totals == "9 programs, 4 changed and compared, 0 failed"
+
+
+def test_the_table_knows_each_rule_that_the_source_names():
+    source = "".join(path.read_text() for path in (ROOT / "src").rglob("*.py"))
+    named = set(re.findall(r'(?:context\.apply|_Fold)\(\s*"([\w-]+)"', source))
+    assert named and named <= set(" ".join(RULES.values()).split()), "add it to fuzz/tally.py"
+
+
 def test_a_miscompile_is_shrunk_to_a_file_that_shows_it(tmp_path):
     optimiser = replacing("arith.addf", "arith.subf")
     failure = max(
@@ -99,13 +125,10 @@ def test_hoistery_keeps_what_random_programs_compute(tmp_path):
         sys.executable,
         "-m",
         "fuzz",
-        "--count",
-        "400",
-        "--jobs",
-        "1",
-        "--out",
-        tmp_path / "failures",
+        "--count=400",
+        "--jobs=1",
+        f"--out={tmp_path}/failures",
     ]
-    done = subprocess.run(command, cwd=Path(__file__).parent.parent, capture_output=True, text=True)
+    done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
     assert int(re.search(r"400 programs, (\d+) changed", done.stdout)[1]) > 100
