@@ -188,7 +188,9 @@ class Trial:
     def _try_without(self, number: int, items: list[pytest.Item], seconds: float) -> str:
         def all_pass() -> bool:
             self.board.disabled = number
-            signal.alarm(int(30 + 10 * seconds))  # A test that hangs has failed.
+            # A test that hangs has failed. Counting CPU time keeps a busy machine from faking that.
+            signal.setitimer(signal.ITIMER_PROF, 5 + 5 * seconds)
+            signal.alarm(int(60 + 20 * seconds))
             return all(map(_passes, items, [*items[1:], None]))
 
         return MISSED if _forked(all_pass) else CAUGHT

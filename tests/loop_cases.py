@@ -23,7 +23,7 @@ def loop(body, header="scf.for %i = %c0 to %n step %c1"):
 def read(source):
     """The facts, and the tree of the loops at the top of the function."""
     context = context_of(source, DECLARED)
-    facts, (top,) = context.facts, context.program.module.body.ops
+    facts, (*_, top) = context.facts, context.program.module.body.ops
     return facts, read_nest([op for op in top.body.ops if op.regions and is_root(op, facts)], facts)
 
 

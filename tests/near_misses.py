@@ -22,6 +22,10 @@ DECLARED = """version = 1
 "acme.keep" = { effects = [], speculatable = true, captures = true }
 "acme.look" = { effects = [], speculatable = true, captures = false }
 "acme.within" = { effects = [], speculatable = true, view = { operand = 0, cells = "within" } }
+"acme.kept_view" = { effects = [], speculatable = true, view = { operand = 0, cells = "same" }, captures = true }
+"acme.release" = { effects = [{ kind = "free", operand = 0 }], speculatable = true, captures = false }
+"acme.pinned_release" = { effects = [{ kind = "free", operand = 0 }], speculatable = true, captures = false, pinned = true }
+"acme.function" = { effects = [], regions = "function" }
 "acme.once" = { effects = [], speculatable = true, regions = "once" }
 "acme.later" = { effects = [], speculatable = true, regions = "unknown" }
 "acme.mode" = { effects = [{ kind = "read", resource = "mode" }], speculatable = true }
@@ -41,12 +45,18 @@ captures = false
 convergent = true
 """
 SKIP = "{hoistery.skip}"
+BORDER = "{hoistery.border}"
 LAUNCH = "gpu.launch blocks(%b0, %b1, %b2) in (%g0 = %c1, %g1 = %c1, %g2 = %c1) threads(%t0, %t1, %t2) in (%s0 = %c1, %s1 = %c1, %s2 = %c1)"
 
 
 def launched(body):
     """On the host, or else on an accelerator."""
     return f"«scf.execute_region|{LAUNCH}» {{\n{body}\n«scf.yield|gpu.terminator»\n}}\n"
+
+
+def deferred(body):
+    """In a region that runs where it stands, or else at any time."""
+    return f'"acme.«once|later»"() ({{\n{body}\n"acme.yield"() : () -> ()\n}}) : () -> ()\n'
 
 
 def on_a_gpu(source):

@@ -1,9 +1,12 @@
 """The least changes that must stop hoist-constants, or turn an answer of its oracle into a no."""
 
-from near_misses import assert_only_the_first, each
+from near_misses import SKIP, assert_only_the_first, each, launched, makes
+from programs import function_text, index_constants, optimise
 from snippets import PROBE, S, load, loop, probed
 
 import hoistery
+
+PASS = "hoist-constants"
 
 
 def oracle_on(body, symbols="", **options):
@@ -23,6 +26,7 @@ NO_PART = {
     "writes_another_buffer": f'"acme.«read|write»"(%s) {PROBE} : ({S}) -> ()',
     "keeps_a_buffer": f'"acme.«look|keep»"(%s) {PROBE} : ({S}) -> ()',
     "a_loop_of_unknown_length": f"{loop(to='«%c4|%n»')} {PROBE}",
+    "reads_through_a_pointer": f'%h = "acme.pure"() : () -> «{S}|!llvm.ptr»\n"acme.read"(%h) {PROBE} : («{S}|!llvm.ptr») -> ()',
     "gives_a_buffer": f'%v = "acme.pure"(%x) {PROBE} : (i32) -> «i32|{S}»',
 }  # fmt: skip
 SAME = "func.func private @same(%x: i32) -> i32 { return %x : i32 }"
@@ -48,7 +52,7 @@ NO_ROOT = {
     "two_results": free(results="i32«|, i32»", count="«1|2»"),
     "a_buffer": free(results=f"«i32|{S}»"),
     "pinned": free(name="«free|free_pinned»"),
-}
+}  # fmt: skip
 
 
 @each(NO_ROOT)
@@ -64,7 +68,8 @@ MAY_TRAP = {
     "may_hang": f'%v = "acme.«pure|may_hang»"(%x) {PROBE} : (i32) -> i32',
     "in_bounds_only_under_a_test": f"""%small = arith.cmpi ult, %n, %c8 : index
         scf.if %small {{\n{load("%s", "«%c1|%n»", of=S, mark=PROBE)}\n}}""",
-}
+    "an_assertion": f'«%q = arith.xori %p, %p {PROBE} : i1|cf.assert %p, "no" {PROBE}»',
+}  # fmt: skip
 
 
 @each(MAY_TRAP)
@@ -138,3 +143,110 @@ def test_a_constant_is_cheaper_to_make_than_to_load(case):
         return oracle.why_no_leaf(analysis.expressions[probe.result]) is None
 
     assert_only_the_first(is_leaf, case)
+
+
+def test_only_functions_of_known_kinds_get_an_initializer():
+    body = squared("tensor<4xi32>") + '\n"acme.write"(%v) : (tensor<4xi32>) -> ()'
+    source = f"«func.func|llvm.func» @f() {{\n{body}\n«return|llvm.return»\n}}"
+    assert_only_the_first(makes("initialize", PASS, fold_constants=False), source)
+
+
+def test_a_constant_that_no_hoisted_value_needs_is_left_alone():
+    body = f"%unused = arith.constant 5 : i32\n{squared('tensor<4xi32>')}"
+    result = optimise(function_text("f", "", body, returns="%v : tensor<4xi32>"), PASS)
+    assert result.rules == ["fold"]
+    assert len(result.ops("arith.constant")) == 2
+
+
+def generic(maps, inputs, outputs, body):
+    """`inputs` and `outputs` give the type of each operand. The body sees %e0, %e1 and so on."""
+    operands = [*inputs.values(), *outputs.values()]
+    ins, outs = (f"{', '.join(side)} : {', '.join(side.values())}" for side in (inputs, outputs))
+    held = ", ".join(f"affine_map<(i, j, k) -> ({each})>" for each in maps)
+    arguments = ", ".join(f"%e{k}: f32" for k in range(len(operands)))
+    return f"""linalg.generic {{indexing_maps = [{held}], iterator_types = ["parallel", "parallel", "reduction"]}}
+        ins({ins}) outs({outs}) {{
+      ^bb0({arguments}):
+        {body}
+      }}"""
+
+
+A = "memref<4x4xf32>"
+ROWS = f"dense<{[[float(4 * i + j + 1) for j in range(4)] for i in range(4)]}>"
+ADDED = "%p = arith.mulf %e0, %r : f32\n%s = arith.addf %e2, %p : f32\nlinalg.yield %s : f32"
+
+
+def weighted(
+    work="",
+    maps=("i, k", "j, k", "i, j"),
+    of=A,
+    value=ROWS,
+    mark="",
+    before="",
+    around=str,
+    op=None,
+    y=A,
+):
+    """A sum of products of %x with %r, which `work` makes from an element of the weight %w."""
+    body = f"{work}\n{ADDED}" if work else ADDED.replace("%r", "%e1")
+    op = op or generic(maps, {"%x": A, "%w": of}, {"%y": y}, body)
+    code = around(f"%w = memref.get_global @w : {of} {mark}\n{before}\n{op}")
+    parameters = f"%x: {A}, %y: {y}, %z: {A}"
+    return f'memref.global "private" constant @w : {of} = {value}\n' + function_text(
+        "f", parameters, index_constants(1), code
+    )
+
+
+ROOT = "%r = math.sqrt %e1 : f32"
+NOT_SPLIT = {
+    "a_sum_of_loops": weighted(ROOT, ("i, k", "j, «k|(j + k) floordiv 2»", "i, j")),
+    "a_diagonal": weighted(ROOT, ("i, k", "«j|k», k", "i, j")),
+    "in_a_later_block": weighted(ROOT, before="«|cf.br ^next\n^next:»"),
+    "on_an_accelerator": weighted(ROOT, around=launched),
+    "a_complex_part": weighted("""%c = complex.create %e1, %e1 : complex<f32>
+        %q = complex.exp %c : complex<f32>
+        %d = complex.create %e0, %e0 : complex<f32>
+        «%r = complex.re %q : complex<f32>|%t = complex.add %q, %d : complex<f32>
+        %r = complex.re %t : complex<f32>»"""),
+    "too_large_for_the_stack": weighted(ROOT, value="dense<2.0>").replace("4x4x", "«4x4|256x256»x"),
+}  # fmt: skip
+
+
+@each(NOT_SPLIT)
+def test_a_body_keeps_its_constant_part(case):
+    assert_only_the_first(makes("split", PASS), case)
+
+
+def test_only_the_end_of_a_constant_part_becomes_an_operand():
+    source = weighted("%q = math.exp %e1 : f32\n%r = math.sqrt %q : f32")
+    assert optimise(source, PASS).rules.count("split") == 1
+
+
+TWO_SUMS = ADDED.replace("%r", "%e1").replace("%s : f32", "%s, %s : f32, f32")
+KEEPS_ITS_LAYOUT = {
+    "opts_out": weighted(mark=f"«|{SKIP}»"),
+    "a_sum_of_loops": weighted(maps=("i, «k|(i + k) floordiv 2»", "j, k", "i, j")),
+    "two_outputs": f"«{weighted()}|" + weighted(op=generic(("i, k", "j, k", "i, j", "i, j"), {"%x": A, "%w": A}, {"%y": A, "%z": A}, TWO_SUMS)) + "»",
+    "a_scalar_output": weighted(maps=("i, k", "j, k", "«i, j|»"), y="memref<«4x4x|»f32>"),
+    "the_same_along_the_output": weighted(maps=("«i|j», k", "«j|i», k", "i, j")),
+    "a_layout_of_its_own": weighted(of="memref<4x4xf32«|, strided<[1, 4]>»>"),
+    "another_memory_space": weighted(of="memref<4x4xf32«|, 1»>"),
+    "its_data_is_elided": weighted(value=f"«{ROWS}|dense_resource<__elided__>»"),
+}  # fmt: skip
+
+
+@each(KEEPS_ITS_LAYOUT)
+def test_a_weight_keeps_its_layout(case):
+    assert_only_the_first(makes("lay-out", PASS), case)
+
+
+def test_a_literal_of_another_dialect_keeps_its_layout():
+    of = "tensor<4x4xf32>"
+    op = generic(
+        ("i, k", "j, k", "i, j"), {"%x": of, "%w": of}, {"%x ": of}, ADDED.replace("%r", "%e1")
+    )
+    literal = f'«arith.constant {ROWS} :|"tosa.const"() <{{values = {ROWS} : {of}}}> : () ->» {of}'
+    source = function_text(
+        "f", f"%x: {of}", f"%w = {literal}\n%v = {op} -> {of}", returns=f"%v : {of}"
+    )
+    assert_only_the_first(makes("lay-out", PASS, initializer="once"), source)

@@ -1,8 +1,17 @@
 """The least changes that must stop copies, scalarize and copy-to-loops."""
 
 from memory_cases import OUT, REPEATING, SHIFTED, YIELD, T, U, check, copy, fill, function, generic
-from near_misses import DECLARED, LAUNCH, SKIP, assert_only_the_first, each
-from programs import optimise
+from near_misses import (
+    DECLARED,
+    LAUNCH,
+    SKIP,
+    assert_only_the_first,
+    deferred,
+    each,
+    makes,
+    on_a_gpu,
+)
+from programs import function_text, optimise
 
 SUM = "%s = arith.addf %e0, %e1 : f32\n linalg.yield %s : f32"
 
@@ -33,6 +42,17 @@ IN_PLACE = {
     "the_first_writer_is_no_linalg_op": f'{T}«{generic(["%a"], ["%t"], YIELD)}|"acme.set"(%a, %t) : (!A, !A) -> ()»\n{OUT}',
     "target_is_allocated_later_and_pinned": f'{T}{fill("%t")}%u = «memref.alloc() :|"acme.pinned_alloc"() : () ->» !A\n{copy("%t", "%u")}store %y, %u[%c0]',
     "target_is_allocated_later_and_opts_out": f'{T}{fill("%t")}%u = memref.alloc() «|{SKIP}» : !A\n{copy("%t", "%u")}store %y, %u[%c0]',
+    "the_copy_computes": T + fill("%t") + generic(["%t"], ["%a"], "%s = arith.negf %e0 : f32\nlinalg.yield «%e0|%s» : f32").replace("%s = arith.negf %e0 : f32", "«|%s = arith.negf %e0 : f32»"),
+    "its_body_reads_the_temporary": T + generic(["%a"], ["%t"], f"«|%s = memref.load %t[%c0] : !A»\n{YIELD}") + OUT,
+    "a_cell_is_computed_twice": T + generic(["%a", "%b"], ["%t"], YIELD, ["«i|i floordiv 2»", "i", "«i|i floordiv 2»"]) + OUT,
+    "blocks_repeat_the_stretch": f"""{T}scf.execute_region {{
+        «|cf.br ^again\n^again:»
+        %0 = load %t[%c0]
+        %1 = arith.addf %0, %x : f32
+        store %1, %t[%c0]
+        {OUT}«|cf.cond_br %p, ^again, ^end\n^end:»
+        scf.yield
+      }}""",
 }  # fmt: skip
 
 
@@ -98,9 +118,41 @@ IN_MEMORY = {
         %0 = vector.transfer_read %v[%c0, %c0], %x {{in_bounds = [true, true]}} : {REPEATING}, vector<2x2xf32>""",
     "cells_hold_buffers": "%u = memref.alloca() : memref<2x«f32|!A»>\n%0 = memref.load %u[%c0] : memref<2x«f32|!A»>",
     "too_many_parts": "%u = memref.alloca() : memref<40xf32>\n" + "«|".join("".join(f"affine.store %x, %u[{k}] : memref<40xf32>\n" for k in part) for part in (range(32), [32])) + "»",
+    "read_in_an_unknown_region": U + STORE + deferred("%0 = load %u[%c0]"),
+    "too_many_cells": "%u = memref.alloca() : memref<«16|2048»xf32>\n%r = memref.load %u[%c0] : memref<«16|2048»xf32>",
+    "freed_through_a_cast": f'{U}%v = memref.cast %u : !A to memref<*xf32>\n{LOAD}«|"acme.write"(%v) : (memref<*xf32>) -> ()»',
 }  # fmt: skip
 
 
 @each(IN_MEMORY)
 def test_a_small_buffer_stays_in_memory(case):
     check(case, "values", "scalarize")
+
+
+def test_a_temporary_that_is_copied_onto_itself_has_no_source():
+    check(f"{T}{copy('«%a|%t»', '%t')}%r = load %t[%n]", "source", "copies")
+
+
+def strided(source="", target="", op="memref.copy %s, %t : {} to {}"):
+    types = [f"memref<4xf32, strided<[2]>{space}>" for space in (source, target)]
+    return f'%s, %t = "acme.pure"() : () -> ({", ".join(types)})\n{op.format(*types)}\n'
+
+
+UNRANKED = "«memref<4xf32, strided<[2]>>|memref<*xf32>»"
+STAYS_A_COPY = {
+    "from_another_space": strided(source="«|, 1»"),
+    "to_another_space": strided(target="«|, 1»"),
+    "in_an_unknown_region": deferred(strided()),
+    "a_linalg_op": copy("%a", "%b") + strided(op="«memref.copy %s, %t : {0} to {1}|linalg.copy ins(%s : {0}) outs(%t : {1})»"),
+    "of_no_known_rank": f'%s, %t = "acme.pure"() : () -> ({UNRANKED}, {UNRANKED})\n{copy("%s", "%t", UNRANKED)}',
+}  # fmt: skip
+
+
+@each(STAYS_A_COPY)
+def test_a_copy_does_not_become_loops(case):
+    check(case, "loops", "copy-to-loops")
+
+
+def test_a_copy_in_a_kernel_does_not_become_loops():
+    source = on_a_gpu(function_text("f", "", strided()))
+    assert_only_the_first(makes("loops", "copy-to-loops"), source)

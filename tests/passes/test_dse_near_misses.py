@@ -1,6 +1,6 @@
 """The least changes that must stop dse."""
 
-from memory_cases import INSERTED, TENSORS, YIELD, T, check, fill, generic
+from memory_cases import INSERTED, TENSORS, YIELD, T, check, copy, fill, generic
 from near_misses import SKIP, each
 from programs import optimise
 
@@ -46,6 +46,14 @@ INSERTS = {
     "inserted_elsewhere": f"{INSERTED}%1 = tensor.insert_slice «%other into %0|%0 into %other»[0] [16] [1] : !T into !T{LAST}",
     "the_later_one_opts_out": f"{INSERTED}%1 = tensor.insert %y into %0[%n] «|{SKIP}» : !T{LAST}",
     "the_later_one_is_in_a_branch": f"{INSERTED}«|scf.if %p {{» %1 = tensor.insert %y into %0[%n] : !T «|}}»",
+    "under_a_mask_op": f"""{TENSORS}%0 = «|vector.mask %mask {{» vector.transfer_write %lanes, %e[%c0] {{in_bounds = [true]}} : !V, !T «|}} : vector<4xi1> -> !T»
+        %1 = vector.transfer_write %lanes, %0[%c0] {{in_bounds = [true]}} : !V, !T{LAST}""",
+    "into_its_own_result": f"""{TENSORS}cf.br ^end
+      ^never:
+        %0 = tensor.extract «%e|%1»[%n] : !T
+        %1 = tensor.insert %0 into «%e|%1»[%n] : !T
+        cf.br ^end
+      ^end:""",
 }  # fmt: skip
 
 
@@ -68,6 +76,7 @@ def padded(
         {fill("%s", inner, "%y")}%r = "acme.read"(%t) : ({of}) -> f32"""
 
 
+PLANE = "memref<66x66xf32, strided<[66, 1], offset: ?>>"
 BORDERS = {
     "the_interior_is_read_first": padded(between="«|%0 = memref.load %t[%n, %n] : memref<66x66xf32>\n store %0, %a[%n]»"),
     "another_memory_space": padded("memref<66x66xf32«|, 1»>", "memref<64x64xf32, strided<[66, 1], offset: 67>«|, 1»>"),
@@ -76,9 +85,37 @@ BORDERS = {
     "a_small_interior": padded(inner="memref<«64x64|2x2»xf32, strided<[66, 1], offset: 67>>", size="«64, 64|2, 2»"),
     "another_buffer_is_read_first": padded(between="«|%0 = load %a[%n]\n store %0, %b[%n]»").replace("memref.alloc() :", '"acme.pure"() : () ->'),
     "complex_cells": "%z = complex.create %x, %y : complex<f32>\n" + padded().replace("xf32", "x«f32|complex<f32>»").replace("%x : f32", "«%x : f32|%z : complex<f32>»").replace("%y : f32", "«%y : f32|%z : complex<f32>»"),
+    "mlir_cannot_lower_the_subviews": "«scf.for %i = %c0 to %n step %c1|affine.for %i = 0 to 4» {\n" + f"""
+        %all = memref.alloc() : memref<9x66x66xf32>
+        %t = memref.subview %all[%c1, 0, 0] [1, 66, 66] [1, 1, 1] : memref<9x66x66xf32> to {PLANE}
+        {fill("%t", PLANE)}%s = memref.subview %t[1, 1] [64, 64] [1, 1] : {PLANE} to {PLANE.replace("66x66", "64x64")}
+        {fill("%s", PLANE.replace("66x66", "64x64"), "%y")}%k = "acme.read"(%t) : ({PLANE}) -> f32
+        store %k, %a[%n]
+      }}""",
 }  # fmt: skip
 
 
 @each(BORDERS)
 def test_a_fill_stays_whole(case):
     check(case, "border", "dse")
+
+
+def test_an_unused_buffer_stays_if_its_allocation_is_pinned():
+    check('%t = «memref.alloc() :|"acme.pinned_alloc"() : () ->» !A', "buffer", "dse")
+
+
+READ = "%r = load %a[%n]\n"
+NOT_IDLE = {
+    "another_value": f"store %x, %a[%c0]\nstore %x, %a[%c1]\n{READ}store «%x|%y», %a[%c0]",
+    "known_only_through_a_copy": f"""store %x, %a[%c0]
+        store %x, %a[%c1]
+        %row = memref.subview %a[0] [4] [1] : !A to memref<4xf32, strided<[1]>>
+        %to = memref.subview %a[8] [4] [1] : !A to memref<4xf32, strided<[1], offset: 8>>
+        {copy("%row", "%to", "memref<4xf32, strided<[1]>>", "memref<4xf32, strided<[1], offset: 8>>")}
+        {READ}store %x, %a[«%c0|%c8»]""",
+}  # fmt: skip
+
+
+@each(NOT_IDLE)
+def test_a_write_is_not_known_to_be_idle(case):
+    check(case, "idle", "dse")

@@ -19,6 +19,12 @@ TABLES = {
     "wider_than_a_double": table("dense<0.1>", "2x«f64|f128»"),
     "packed_lanes": table("dense<1>", "8x«i8|i4»", "vector.load %g[%c0] : memref<{}>, vector<4x«i8|i4»>"),
     "a_wide_integer": table("dense<5>", "2x«i64|i128»"),
+    "through_an_opaque_view": (table("dense<[5, 6]>", "2xi32")[0], """%g = memref.get_global @g : memref<2xi32>
+        %v = "acme.within"(%g) : (memref<2xi32>) -> memref<2xi32>
+        %0 = memref.load «%g|%v»[%c0] : memref<2xi32>"""),
+    "as_another_type": (table("dense<1>", "8xi8")[0], """%g = memref.get_global @g : memref<8xi8>
+        %v = memref.view %g[%c0][] : memref<8xi8> to memref<2xi32>
+        %0 = memref.load «%g[%c0] : memref<8xi8>|%v[%c0] : memref<2xi32>»"""),
 }  # fmt: skip
 
 
@@ -45,7 +51,10 @@ FROM_THE_SOURCE = {
     "the_copy_escapes": IN + '%r = load %t[%c1]\n "acme.«look|keep»"(%t) : (!A) -> ()',
     "through_another_shape": IN
     + "%v = memref.reinterpret_cast %t to offset: [0], sizes: [4, 4], strides: [4, 1] : !A to !M\n %r = load «%t[%c1]|%v[%n, %c1]»",
-}
+    "at_no_known_place_in_the_copy": f"""%t = memref.alloc() : !A
+        %v = "acme.within"(%t) : (!A) -> !A
+        {copy("%a", "%t")}%r = load «%t|%v»[%c1]""",
+}  # fmt: skip
 
 
 @each(FROM_THE_SOURCE)
@@ -107,7 +116,15 @@ EXTRACTS = {
         %1 = tensor.extract %0[%n] : !T
         "acme.yield"(%1) : (f32) -> ()
       }}) : () -> f32""",
-}
+    "under_a_mask_op": f"""{TENSORS}%0 = vector.transfer_write %lanes, %e[%c0] {{in_bounds = [true]}} : !V, !T
+        %1 = «|vector.mask %mask {{» vector.transfer_read %0[%c0], %y {{in_bounds = [true]}} : !T, !V «|}} : vector<4xi1> -> !V»""",
+    "masked_in_another_order": """%e = tensor.empty() : tensor<4x4xf32>
+        %0 = linalg.fill ins(%x : f32) outs(%e : tensor<4x4xf32>) -> tensor<4x4xf32>
+        %square = vector.create_mask %n, %c1 : vector<4x4xi1>
+        %1 = vector.transfer_read %0[%c0, %c0], %y, %square
+          {in_bounds = [true, true], permutation_map = affine_map<(i, j) -> («i, j|j, i»)>}
+          : tensor<4x4xf32>, vector<4x4xf32>""",
+}  # fmt: skip
 
 
 @each(EXTRACTS)

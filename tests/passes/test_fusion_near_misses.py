@@ -2,7 +2,7 @@
 
 import pytest
 from loop_cases import STORE, X, function, loop, read, tree
-from near_misses import SKIP, assert_only_the_first, each, makes, on_a_gpu
+from near_misses import DECLARED, SKIP, assert_only_the_first, each, launched, makes, on_a_gpu
 from nests import loops, nest
 from programs import optimise
 
@@ -83,3 +83,48 @@ def test_a_loop_of_one_iteration_is_not_fused(trips):
 
 def test_a_kernel_keeps_its_nests_apart():
     assert_only_the_first(makes("fuse", "simplify,fuse"), on_a_gpu(CHAIN))
+
+
+def test_a_fresh_temporary_keeps_what_an_outer_loop_carries():
+    def is_shrunk(code):
+        (outer,) = tree(code)
+        (array,) = {r.array for r, _ in refs([outer]) if r.array.base.op}
+        return shrunk(outer, array, is_fresh=True) is not outer
+
+    assert_only_the_first(is_shrunk, loops("t[«i|j»] += A[i, j]; B[i, j] = t[«i|j»]", "n", "n"))
+
+
+def chain(between="", buffer=f"memref.alloc(%n) : {X}"):
+    """One loop fills %t, and the next reads it."""
+    first = loop(f"%v = memref.load %x[%i] : {X}\nmemref.store %v, %t[%i] : {X}")
+    second = loop(f"%v = memref.load %t[%i] : {X}\nmemref.store %v, %x[%i] : {X}")
+    return f"%t = {buffer}\n%u = memref.alloc(%n) : {X}\n{first}{between}\n{second}"
+
+
+NOT_FUSED = {
+    "the_program_may_stop_between": chain('"acme.«pure|may_hang»"() : () -> ()'),
+    "on_an_accelerator": launched(chain()),
+}
+
+
+@each(NOT_FUSED)
+def test_two_loops_are_not_fused(case):
+    assert_only_the_first(makes("fuse", "fuse"), function(case))
+
+
+def test_no_free_is_delayed_if_none_lies_between():
+    assert_only_the_first(
+        makes("delay-free", "fuse"), function(chain(f"«memref.dealloc %u : {X}|»"))
+    )
+
+
+def test_a_global_that_a_fused_nest_writes_is_no_temporary():
+    of = "memref<512x512xf32>"
+    maps = f"""%t = memref.alloc() : {of}
+        %a, %b = "acme.pure"() : () -> ({of}, {of})
+        %g = memref.get_global @g : {of}
+        linalg.negf ins(%a : {of}) outs(%t : {of})
+        linalg.negf ins(%t : {of}) outs(%g : {of})"""
+    result = optimise(f"memref.global @g : {of}\n{function(maps)}", "fuse", DECLARED)
+    assert "fuse" in result.rules
+    assert "memref.get_global" in [op.operands[1].op.name for op in result.ops("memref.store")]

@@ -1,7 +1,17 @@
 """The least changes that must stop split, delinearize, divide, ranges, unswitch and inline."""
 
-from loop_cases import STORE, X, function, loop
-from near_misses import assert_only_the_first, each, launched, makes, on_a_gpu
+from loop_cases import STORE, M, X, function, loop
+from near_misses import (
+    BORDER,
+    DECLARED,
+    SKIP,
+    assert_only_the_first,
+    deferred,
+    each,
+    launched,
+    makes,
+    on_a_gpu,
+)
 from programs import optimise
 
 
@@ -36,6 +46,11 @@ NOT_SPLIT = {
     "the_limit_is_carried": clipped("%last = scf.for %i = %c0 to %n step %c1 iter_args(%e = %d) -> index", test="%i, «%d|%e» : index", after="scf.yield %n : index"),
     "the_test_may_wrap": clipped(before="%k = arith.constant «2|1152921504606846976» : index\n", inside="%e = arith.muli %i, %k : index", test="%e, %d : index"),
     "the_test_wraps_soon": clipped(before="%k = arith.constant «2|1125899906842624» : index\n", inside="%e = arith.muli %d, %k : index", test="%i, %e : index"),
+    "the_limit_is_an_inner_counter": function(loop(loop(f"""%in = arith.cmpi slt, %i, «%d|%j» : index
+        scf.if %in {{\nmemref.store %f, %x[%j] : {X}\n}}""", "scf.for %j = %c0 to %n step %d"))),
+    "a_window_has_an_irregular_end": function(loop(loop(f"""%e = arith.addi %i, %j : index
+        %in = arith.cmpi slt, %e, %d : index
+        scf.if %in {{\n{STORE}}}""", "affine.for %j = 0 to affine_map<()[n] -> («n|n floordiv 2»)>()[%n] step 8192"))),
 }  # fmt: skip
 
 
@@ -78,6 +93,10 @@ def rows(header="scf.for %i = %c0 to %n step %c1", of="index", extra="", before=
         memref.store %f, %x[{"%q" if of == "index" else "%k"}] : {X}\n{extra}""", header)))  # fmt: skip
 
 
+def divided_by(dividend):
+    return f"%q = arith.divsi {dividend}, %by : index\nmemref.store %f, %x[%q] : {X}"
+
+
 BY = "%by = arith.maxsi %d, %c1 : index\n"
 WIDE = "«i64|i128»"
 NOT_CUT = {
@@ -86,6 +105,10 @@ NOT_CUT = {
         f"%{name} = arith.constant {number} : {WIDE}\n" for name, number in {"lo": 0, "hi": 960, "one": 1, "by": 24}.items())),
     "on_an_accelerator": rows(before=BY, around=launched),
     "a_divisor_of_one": rows("affine.for %i = 0 to 960", before="%by = arith.constant «24|1» : index\n"),
+    "a_border": function(BY + loop(divided_by("%i")) + f"«|{BORDER}»"),
+    "twice_the_counter": function(BY + loop("%e = arith.addi %i, «%c1|%i» : index\n" + divided_by("%e"))),
+    "an_offset_that_is_not_linear": function(loop(f"""%v = affine.load %x[(%i + symbol(%d)«| floordiv 3») floordiv 24] : {X}
+        {STORE}""", "affine.for %i = 0 to 960")),
 }  # fmt: skip
 
 
@@ -166,5 +189,80 @@ CALLEE = f"""func.func private @g(%x: {X}, %n: index, %f: f32) {{
 CALL = loop(f"func.call @g(%x, %n, %f) : ({X}, index, f32) -> ()")
 
 
-def test_a_call_on_an_accelerator_is_not_inlined():
-    assert_only_the_first(makes("inline", "inline"), CALLEE + function(launched(CALL)))
+def test_a_test_that_fails_in_every_window_is_not_settled():
+    body = f"""%end = arith.addi %i, %c2 : index
+        scf.for %j = %i to %end step %c1 {{
+          %first = arith.cmpi sle, %j, %i : index
+          %in = arith.cmpi slt, %i, %d : index
+          %both = arith.andi %first, %in : i1
+          scf.if %both {{\n{STORE}}}
+        }}"""
+    result = optimise(function(loop(body)), "split")
+    assert (result.rules, result.reasons()) == (["interior"], ["unprofitable"])
+
+
+LOADED = '%by = "acme.pure"() : () -> index\n'  # It may be poison.
+DIVISION = f"%q = arith.divui %i, %by : index\nmemref.store %f, %x[%q] : {X}\n"
+STAYS_A_DIVISION = {
+    "in_an_unknown_region": BY + loop(deferred(DIVISION)),
+    "the_loop_may_stop_first": LOADED + loop(f'"acme.«pure|may_hang»"() : () -> ()\n{DIVISION}'),
+    "a_body_that_cannot_be_tested_to_run": f"""«{BY}|{LOADED}»
+        linalg.map outs(%m : {M}) (%old: f32) {{
+          %i = linalg.index 0 : index
+          {DIVISION}linalg.yield %f : f32
+        }}""",
+    "a_constant_vector": """%by = «vector.broadcast %d : index to|arith.constant dense<[3, 5]> :» vector<2xindex>\n"""
+        + loop("%v = vector.broadcast %i : index to vector<2xindex>\n%q = arith.divui %v, %by : vector<2xindex>"),
+    "the_length_varies": BY + loop("%e = arith.xori %k, %n : index\n" + loop(DIVISION, "scf.for %i = %c0 to «%n|%e» step %c1"), "affine.for %k = 0 to 1"),
+}  # fmt: skip
+
+
+@each(STAYS_A_DIVISION)
+def test_a_division_stays(case):
+    assert_only_the_first(makes("multiply", "divide"), function(case))
+
+
+def test_a_divisor_that_may_be_poison_stays_where_its_loop_can_be_tested():
+    def leaves_the_nest(body):
+        return optimise(function(body), "divide", DECLARED).depths("math.ctlz")[0] == 0
+
+    inner = loop(DIVISION, "scf.for %i = %c0 to «%n|%k» step %c1")
+    assert_only_the_first(leaves_the_nest, LOADED + loop(inner, "scf.for %k = %c0 to %n step %c1"))
+
+
+def test_vectors_are_not_compared_by_relations():
+    of = "«i32|vector<4xi32>»"
+    body = f'%v = "acme.pure"() : () -> {of}\n%r = arith.minsi %v, %v : {of}'
+    assert_only_the_first(makes("relation", "ranges"), function(body))
+
+
+BRANCH = f"scf.if %p {{\n{STORE}}}\n"
+NOT_UNSWITCHED = {
+    "in_an_unknown_region": loop(deferred(BRANCH)),
+    "a_long_body": loop(f"{BRANCH}«|{STORE * 150}»"),
+    "a_border": f"{loop(BRANCH)}«|{BORDER}»",
+    "the_test_may_trap": loop(f"affine.if affine_set<()[n, d] : (n floordiv «2|d» >= 3)>()[%n, %d] {{\n{STORE}}}"),
+}  # fmt: skip
+
+
+@each(NOT_UNSWITCHED)
+def test_a_branch_stays_in_its_loop(case):
+    assert_only_the_first(makes("invariant", "unswitch"), function(case))
+
+
+NOT_INLINED = {
+    "on_an_accelerator": CALLEE + function(launched(CALL)),
+    "in_a_kernel": f"«|gpu.module @m {{»\n{CALLEE}{function(CALL)}«|}}»",
+    "in_an_asynchronous_region": CALLEE + function(f"«scf.execute_region|%token = async.execute» {{\n{CALL}«scf|async».yield\n}}"),
+    "defined_elsewhere": f"«{CALLEE}|func.func private @g({X}, index, f32)»\n{function(CALL)}",
+    "opts_out": CALLEE.replace("f32) {", f"f32) «|attributes {SKIP}» {{") + function(CALL),
+}
+
+
+@each(NOT_INLINED)
+def test_a_call_is_not_inlined(case):
+    assert_only_the_first(makes("inline", "inline"), case)
+
+
+def test_a_call_is_inlined_only_if_there_is_room():
+    assert not optimise(CALLEE + function(CALL), "inline", max_growth=1).rules

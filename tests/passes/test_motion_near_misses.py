@@ -1,7 +1,8 @@
 """The least changes that must stop an op from leaving its loop, or from running early."""
 
-from near_misses import assert_only_the_first, each
-from snippets import PROBE, M, S, load, loop, probed, store
+from near_misses import DECLARED, assert_only_the_first, each, makes
+from programs import optimise, region
+from snippets import PROBE, Case, M, S, inner, load, loop, probed, store, use
 
 from hoistery.legality import asking
 from hoistery.legality.lengths import runs_at_least
@@ -66,6 +67,7 @@ UNSAFE = {
     "perhaps_freed_in_another_block": f"{T}{PLACE}{READ}\n«|cf.br ^free\n^free:»\n{FREE}",
     "asked_in_another_block": f"{T}«|{FREE}cf.br ^next\n^next:»\n{PLACE}{READ}",
     "too_many_frees_to_look_at": f"{T}{PLACE}{READ}\n«|" + f"scf.if %p {{\n{FREE}}}\n" * 9 + "»",
+    "an_assertion": f'{PLACE} «%q = arith.xori %p, %p {PROBE} : i1|cf.assert %p, "no" {PROBE}»',
 }  # fmt: skip
 
 
@@ -97,3 +99,25 @@ def test_the_length_of_a_loop_cannot_be_tested(case):
 def test_a_bound_that_may_be_negative_is_tested_as_well_as_the_length():
     body = f"%size = memref.dim %a, %c0 : {M}\n{loop(to='«%size|%n»')} {PROBE}"
     assert_only_the_first(lambda text: len(length_test(text).guards) == 1, body)
+
+
+INIT = f"linalg.fill {PROBE} ins(%x : i32) outs(%s : {S})\n{load('%s', of=S)}\n{use()}"
+ALLOCATION = f"%t = memref.alloc() {PROBE} : {S}\n" + f'"acme.write"(%t) : ({S}) -> ()'
+INNER = "«scf.for %j = %c0 to %c4 step %c1|scf.parallel (%j) = (%c0) to (%c4) step (%c1)»"
+STOPPED_INSIDE = {
+    "an_init_in_a_parallel_loop": ("init", region(INNER, INIT)),
+    "an_allocation_in_a_branch": ("allocation", inner("«|scf.if %p {»", ALLOCATION, "«|}»", to="%c4")),
+}  # fmt: skip
+
+
+@each(STOPPED_INSIDE)
+def test_what_cannot_leave_the_inner_loop_does_not_leave_the_outer(case):
+    rule, body = case
+    assert_only_the_first(makes(rule, "licm"), Case(loop(body, to="%c4"), "").source("f"))
+
+
+def test_a_free_is_not_reported_as_staying_in_its_loop():
+    body = loop(f'"acme.«write|release»"(%a) : ({M}) -> ()')
+    assert_only_the_first(
+        lambda text: optimise(text, "licm", DECLARED).reasons(), Case(body, "").source("f")
+    )

@@ -17,6 +17,7 @@ def branch(body, value="%f", of="f32", other="%f"):
     return f"%v = scf.if %p -> {of} {{\n{body}\nscf.yield {value} : {of}\n}} else {{\nscf.yield {other} : {of}\n}}\n"
 
 
+COMPLEX = "memref<?x«f32|complex<f32>»>"
 SCRATCH = "memref<4xf32«|, 1»>"
 STRIDED = "memref<4x4xf32, strided<[«4|0», 1]>>"
 NO_NEST = {
@@ -57,6 +58,19 @@ NO_NEST = {
     "the_size_of_a_view_made_inside": loop(f"""%v = "acme.within"(%x) : ({X}) -> {X}
         %k = memref.dim «%x|%v», %c0 : {X}
         memref.store %f, %x[%k] : {X}"""),
+    "a_second_result_of_a_view": loop(f"""%v, %k = "acme.within"(%x) : ({X}) -> ({X}, f32)
+        memref.store «%f|%k», %x[%i] : {X}"""),
+    "scratch_is_kept_by_a_view": loop(f'%t = memref.alloc(%n) : {X}\n%v = "acme.«within|kept_view»"(%t) : ({X}) -> {X}\n{STORE}'),
+    "a_vector_of_no_rank": loop(f"%v = «memref.load %x[%i] : {X}|vector.load %x[%i] : {X}, vector<f32>»\n{STORE}"),
+    "a_step_of_zero": "%s = arith.subi %c2, «%c1|%c2» : index\n" + loop(STORE, "scf.for %i = %c0 to %n step %s"),
+    "a_copy_of_complex_numbers": f"""%t, %u = "acme.pure"() : () -> ({COMPLEX}, {COMPLEX})
+        linalg.copy ins(%t : {COMPLEX}) outs(%u : {COMPLEX})""",
+    "an_input_is_a_vector": f"""%v = vector.broadcast %f : f32 to vector<f32>
+        linalg.generic {{indexing_maps = [affine_map<(i) -> ()>, affine_map<(i) -> (i)>], iterator_types = ["parallel"]}}
+            ins(«%f : f32|%v : vector<f32>») outs(%x : {X}) {{
+        ^bb0(%in: «f32|vector<f32>», %out: f32):
+          linalg.yield %f : f32
+        }}""",
 }  # fmt: skip
 
 
@@ -101,11 +115,11 @@ def test_a_long_computation_is_kept_and_not_repeated():
     assert_only_the_first(is_repeated, loop(f"{LOAD}%w0 = arith.negf %w : f32\n{chain}{inner}"))
 
 
-def test_a_variable_that_escapes_is_not_private_to_an_iteration():
+@each({"unknown": '"acme.pure"() : () ->', "a_global": "memref.get_global @g :"})
+def test_a_variable_from_elsewhere_is_not_private_to_an_iteration(case):
     def is_local(body):
-        return all(
-            ref.subscripts or not ref.array.frame for ref, _ in refs(read(function(body))[1].nodes)
-        )
+        _, found = read('memref.global "private" @g : memref<f32> = dense<0.0>\n' + function(body))
+        return all(ref.subscripts or not ref.array.frame for ref, _ in refs(found.nodes))
 
-    cell = '%s = «memref.alloca() :|"acme.pure"() : () ->» memref<f32>\n'
+    cell = f"%s = «memref.alloca() :|{case}» memref<f32>\n"
     assert_only_the_first(is_local, cell + loop(f"memref.store %f, %s[] : memref<f32>\n{STORE}"))

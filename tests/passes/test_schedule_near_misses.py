@@ -7,6 +7,7 @@ from loop_cases import LOAD, STORE, M, X, function, loop, read, tree
 from near_misses import (
     assert_only_the_first,
     each,
+    launched,
     makes,
 )
 from nests import loops, nest
@@ -146,15 +147,20 @@ def test_an_operand_is_not_packed(case):
 
 
 @pytest.mark.parametrize(
-    "end", ["min affine_map<(i)[n] -> (n«|, 9»)>", "affine_map<(i)[n] -> («i|i mod 5»)>"]
+    "bounds",
+    [
+        "0 to min affine_map<(i)[n] -> (n«|, 9»)>(%i)[%n]",
+        "0 to affine_map<(i) -> («i|i mod 5»)>(%i)",
+        "affine_map<(i) -> («i|i mod 5»)>(%i) to %n",
+    ],
 )
-def test_an_operand_is_not_packed_in_an_irregular_loop(end):
+def test_an_operand_is_not_packed_in_an_irregular_loop(bounds):
     def is_packed(body):
         (outer,) = read(function(body))[1].nodes
         return packed(outer, band(outer)[1].var)
 
     body = f"%v = memref.load %m[%j, %k] : {M}\nmemref.store %v, %x[%i] : {X}"
-    for header in (f"%k = 0 to {end}(%i)[%n]", "%j = 0 to %n", "%i = 0 to %n"):
+    for header in (f"%k = {bounds}", "%j = 0 to %n", "%i = 0 to %n"):
         body = loop(body, f"affine.for {header}")
     assert_only_the_first(is_packed, body)
 
@@ -167,11 +173,40 @@ def test_a_small_nest_is_not_reordered():
     assert "too small" in str(remark)
 
 
-def contraction(of):
-    return function(f"""%t = "acme.pure"() : () -> {of}
-        %r = linalg.matmul ins(%t, %t : {of}, {of}) outs(%t : {of}) -> {of}""")  # fmt: skip
+def contraction(of="tensor<64x64xf32>"):
+    return f"""%t = "acme.pure"() : () -> {of}
+        %r = linalg.matmul ins(%t, %t : {of}, {of}) outs(%t : {of}) -> {of}\n"""
 
 
-@each({"complex": "tensor<64x64x«f32|complex<f32>»>", "encoded": 'tensor<64x64xf32«|, "packed"»>'})
+ON_TENSORS = {
+    "complex": contraction("tensor<64x64x«f32|complex<f32>»>"),
+    "encoded": contraction('tensor<64x64xf32«|, "packed"»>'),
+    "buffers_are_freed_already": f"{contraction()}«|memref.dealloc %x : {X}»",
+    "in_a_branch": f"«|scf.if %p {{»\n{contraction()}«|}}»",
+}
+
+
+@each(ON_TENSORS)
 def test_a_contraction_stays_on_tensors(case):
-    assert_only_the_first(makes("to-buffers", "to-buffers"), contraction(case))
+    assert_only_the_first(makes("to-buffers", "to-buffers"), function(case))
+
+
+def test_iterations_do_not_run_side_by_side_over_a_loop_in_strips():
+    (outer,) = tree(loops("A[i, j] = 1", "n", "i"))
+    strips = lockstep.in_lockstep(outer.body[0], [4], "unrolled", (outer,)).nodes
+    assert lockstep.in_lockstep(outer, [4], "unrolled", ())
+    assert not lockstep.in_lockstep(outer.holding(strips), [4], "unrolled", ())
+
+
+def test_a_nest_on_an_accelerator_is_not_reordered():
+    body = f"memref.store %f, %m[%j, %i] : {M}"
+    source = function(launched(loop(loop(body, "scf.for %j = %c0 to %n step %c1"))))
+    assert_only_the_first(makes("reorder", "reorder"), source)
+
+
+def test_a_branch_is_not_reported_as_a_nest():
+    inner = loop(f"memref.store %f, %m[%j, %j] : {M}\nvector.print %f : f32", "scf.for %j = %c0 to %n step %c1")
+    header = "«scf.for %i = %c0 to %n step %c1|scf.if %p»"
+    assert_only_the_first(
+        lambda text: optimise(text, "reorder").remarks, function(loop(inner, header))
+    )
