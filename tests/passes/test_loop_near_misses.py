@@ -253,7 +253,6 @@ def test_a_branch_stays_in_its_loop(case):
 NOT_INLINED = {
     "on_an_accelerator": CALLEE + function(launched(CALL)),
     "in_a_kernel": f"«|gpu.module @m {{»\n{CALLEE}{function(CALL)}«|}}»",
-    "in_an_asynchronous_region": CALLEE + function(f"«scf.execute_region|%token = async.execute» {{\n{CALL}«scf|async».yield\n}}"),
     "defined_elsewhere": f"«{CALLEE}|func.func private @g({X}, index, f32)»\n{function(CALL)}",
     "opts_out": CALLEE.replace("f32) {", f"f32) «|attributes {SKIP}» {{") + function(CALL),
 }
@@ -266,3 +265,9 @@ def test_a_call_is_not_inlined(case):
 
 def test_a_call_is_inlined_only_if_there_is_room():
     assert not optimise(CALLEE + function(CALL), "inline", max_growth=1).rules
+
+
+def test_a_call_in_an_unknown_region_is_not_inlined():
+    source = CALLEE + function(f"scf.execute_region {{\n{CALL}scf.yield\n}}")
+    declare = 'version = 1\nops."scf.execute_region" = { effects = [], regions = "«once|unknown»" }'
+    assert_only_the_first(lambda text: optimise(source, "inline", text).rules, declare)

@@ -205,7 +205,10 @@ def test_a_nest_on_an_accelerator_is_not_reordered():
 
 
 def test_a_branch_is_not_reported_as_a_nest():
-    inner = loop(f"memref.store %f, %m[%j, %j] : {M}\nvector.print %f : f32", "scf.for %j = %c0 to %n step %c1")
+    inner = loop(
+        f"memref.store %f, %m[%j, %j] : {M}\nvector.print %f : f32",
+        "scf.for %j = %c0 to %n step %c1",
+    )
     header = "«scf.for %i = %c0 to %n step %c1|scf.if %p»"
     assert_only_the_first(
         lambda text: optimise(text, "reorder").remarks, function(loop(inner, header))
