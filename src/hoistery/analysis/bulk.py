@@ -35,6 +35,14 @@ def filled(op: Op, facts: Facts) -> tuple[Value, Value] | None:
     return (yielded, target) if is_fill else None
 
 
+def written(op: Op, facts: Facts) -> Value | None:
+    """The value that a store or a fill writes."""
+    if transfer := facts.describe(op).transfer:
+        return transfer.stored
+    fill = filled(op, facts)
+    return fill[0] if fill else None
+
+
 def copied(op: Op, facts: Facts) -> tuple[Value, Value] | None:
     """The source and the target, if `op` only copies one memref to another of the same shape."""
     if op.name != "memref.copy":

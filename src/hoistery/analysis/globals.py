@@ -5,11 +5,14 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 from functools import cached_property
+from math import isfinite
 from typing import TYPE_CHECKING, Any
 
 from hoistery.analysis.buffers import uses_of
-from hoistery.ir.attributes import Attribute, SymbolName
+from hoistery.domains.footprint import Footprint
+from hoistery.ir.attributes import Attribute, Elements, SymbolName
 from hoistery.ir.mirror import Op
+from hoistery.ir.types import Type
 from hoistery.semantics.description import Kind
 
 if TYPE_CHECKING:
@@ -98,6 +101,20 @@ class Globals:
             if not (holds_data and key in ("value", "initial_value"))
             for name in _names_in(attribute.value)
         ]
+
+
+def number_in(cells: Footprint, facts: Facts) -> tuple[int | float, Type] | None:
+    """The one finite number, with its type, that these cells of a constant global hold."""
+    definition = cells.frame.base
+    if not isinstance(definition, Op) or not facts.aliases.is_immutable(definition):
+        return None
+    held, layout = definition.attr("initial_value"), cells.layout()
+    if not isinstance(held, Elements) or layout is None or held.type.scalar.width > 64:
+        return None
+    number, address = held.splat, layout.offset.value
+    if held.integers and not cells.axes and address is not None:
+        number = held.integers[address] if 0 <= address < len(held.integers) else None
+    return None if number is None or not isfinite(number) else (number, held.type.scalar)
 
 
 def is_private(definition: Op) -> bool:

@@ -51,6 +51,24 @@ def assume(predicate: str, a: IntRange, b: IntRange) -> tuple[IntRange, IntRange
     return (left, right) if left and right else None
 
 
+def unchanged_operand(mnemonic: str, left: IntRange, right: IntRange) -> int | None:
+    """The position of the operand that the result of a binary op always equals, if one does."""
+    if mnemonic in ("remsi", "remui"):
+        is_natural = mnemonic == "remui" or (left.known_nonnegative and right.known_nonnegative)
+        return 0 if is_natural and left.umax < right.umin else None
+    for position, (kept, other) in enumerate(((left, right), (right, left))):
+        if mnemonic.startswith(("min", "max")):
+            predicate = mnemonic[3] + ("le" if mnemonic.startswith("min") else "ge")
+            if decide(predicate, kept, other):
+                return position
+        elif mnemonic == "andi" and not other.modulus:
+            if ((1 << kept.umax.bit_length()) - 1) & ~other.umax == 0:
+                return position
+        elif mnemonic in ("ori", "xori") and other.value == 0:
+            return position
+    return None
+
+
 def induction_variable(
     lower: IntRange, upper: IntRange, step: IntRange, signed: bool = True
 ) -> IntRange | None:

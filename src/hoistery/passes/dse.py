@@ -3,6 +3,7 @@
 A write goes if its cells hold that value already, if every path overwrites or frees them before it
 may read them or stop, or if they are private and no later op reads them. Reads through buffers
 that may overlap are ruled out by a guard, where the write runs often enough to pay for one.
+An insert into a tensor goes if no user can tell: see `analysis.inserts`.
 """
 
 from __future__ import annotations
@@ -16,11 +17,13 @@ from hoistery.analysis.aliases import Base
 from hoistery.analysis.buffers import is_unused
 from hoistery.analysis.contents import Contents, Uniform
 from hoistery.analysis.facts import Facts
+from hoistery.analysis.inserts import INSERTS, never_shows
 from hoistery.analysis.overwrites import Overwrites
-from hoistery.ir.mirror import Op, Value
+from hoistery.analysis.repeats import rewritten_alike
+from hoistery.ir.mirror import Op
 from hoistery.legality.overlap import unthreatened
 from hoistery.legality.verdict import YES, Verdict
-from hoistery.passes import borders, dse_tensors
+from hoistery.passes import borders
 from hoistery.rewrite import buffers
 from hoistery.rewrite.context import Context
 from hoistery.rewrite.guarding import secure_if_it_pays
@@ -37,7 +40,7 @@ def run_without_guards(function: Op, context: Context) -> None:
 
 def _run(function: Op, context: Context, *, may_guard: bool) -> None:
     facts = context.facts
-    dse_tensors.erase_dead_inserts(function, context)
+    _erase_dead_inserts(function, context)
     acting = [op for op in context.walk(function) if facts.describe(op).effects]
     if not acting:
         return
@@ -45,7 +48,7 @@ def _run(function: Op, context: Context, *, may_guard: bool) -> None:
     rewritten = {base for base, count in writes.items() if count > 1}
     if rewritten or any(map(facts.aliases.is_private, writes)):
         _DeadWrites(context, rewritten, may_guard=may_guard).overwrites.walk(function)
-    if repeating := _bases_with_repeats([op for op in acting if not op.erased], facts):
+    if repeating := rewritten_alike([op for op in acting if not op.erased], facts):
         _IdleWrites(context, repeating).contents.walk(function)
     for op in reversed(acting):
         if op.erased or facts.describe(op).allocation is None or facts.describe(op).pinned:
@@ -53,6 +56,19 @@ def _run(function: Op, context: Context, *, may_guard: bool) -> None:
         unused = facts.aliases.is_fresh(op.result) and is_unused(op.result, facts)
         if unused and context.apply("buffer", op, "is never read or written"):
             buffers.erase(op.result, context)
+
+
+def _erase_dead_inserts(function: Op, context: Context) -> None:
+    if context.program.names.isdisjoint(INSERTS):
+        return
+    for op in context.walk(function):
+        if op.name not in INSERTS or not op.results or op.erased:
+            continue
+        write = context.facts.describe(op).transfer
+        if write is None or not never_shows(op, write, context.facts):
+            continue
+        if context.apply("tensor", op, "inserts nothing that shows"):
+            context.discard(op, [write.buffer])
 
 
 class _DeadWrites:
@@ -104,29 +120,6 @@ def _only_reads_inside(op: Op, facts: Facts) -> bool:
     return True
 
 
-def _written(op: Op, facts: Facts) -> Value | None:
-    if transfer := facts.describe(op).transfer:
-        return transfer.stored
-    fill = bulk.filled(op, facts)
-    return fill[0] if fill else None
-
-
-def _bases_with_repeats(ops: list[Op], facts: Facts) -> set[Base]:
-    """Those that are given a value which was loaded from them, or written to them not long ago."""
-    found: set[Base] = set()
-    seen: dict[Base, set[Value]] = {}
-    for op in ops:
-        value, access = _written(op, facts), facts.effects.own(op)[-1]
-        values = seen.setdefault(access.base, set())
-        if value in values:
-            found.add(access.base)
-        if value is not None or facts.describe(op).transfer:
-            values.add(value or op.result)
-        elif access.modifies and access.must:
-            values.clear()
-    return found
-
-
 class _IdleWrites:
     def __init__(self, context: Context, bases: set[Base]) -> None:
         self.context = context
@@ -134,7 +127,7 @@ class _IdleWrites:
 
     def visit(self, access: Access, key: Hashable) -> bool:
         op, context = access.op, self.context
-        if (value := _written(op, context.facts)) is None or access.footprint is None:
+        if (value := bulk.written(op, context.facts)) is None or access.footprint is None:
             return False
         is_scalar = context.facts.describe(op).transfer is not None and not access.footprint.axes
         is_uniform = is_scalar or bool(op.regions)

@@ -3,37 +3,39 @@
 `analysis.contents` knows the value, from a store, load, fill or copy that dominates the load, with
 no write to those cells between. Writes through buffers that may overlap are ruled out by a guard,
 where the load runs often enough to pay for one. Races are undefined, so only an op with unknown
-effects, such as an atomic or a barrier, lets another thread's write in.
+effects, such as an atomic or a barrier, lets another thread's write in. For a tensor,
+`analysis.inserts` knows the value.
 """
 
 from __future__ import annotations
 
 from collections.abc import Hashable
-from math import isfinite
 
 from hoistery.analysis import bulk
 from hoistery.analysis.accesses import Access
 from hoistery.analysis.aliases import Base
 from hoistery.analysis.contents import Contents, Copied, Found, Merged, Uniform
-from hoistery.analysis.facts import Facts
+from hoistery.analysis.globals import number_in
+from hoistery.analysis.inserts import INSERTS, source_of
+from hoistery.analysis.repeats import LOADS, reloaded
 from hoistery.domains.footprint import Footprint, cells_key
 from hoistery.domains.footprint_parts import position_in
-from hoistery.ir.attributes import Elements
 from hoistery.ir.mirror import Op, Value
 from hoistery.ir.types import Type
 from hoistery.legality.overlap import unthreatened
 from hoistery.legality.verdict import No, Verdict
-from hoistery.passes import forward_tensors, recurrences
+from hoistery.passes import recurrences
 from hoistery.rewrite import buffers, carrying, lanes
 from hoistery.rewrite.context import Context
 from hoistery.rewrite.guarding import secure_if_it_pays
-from hoistery.rewrite.transfers import LOADS, can_pad, padded
-from hoistery.semantics.description import Kind
+from hoistery.rewrite.transfers import can_pad, padded
 from hoistery.semantics.structure import Transfer
+
+_TENSOR_READS = ("tensor.extract", "tensor.extract_slice", "vector.transfer_read")
 
 
 def run(function: Op, context: Context) -> None:
-    forward_tensors.forward(function, context)
+    _forward_inserts(function, context)
     _forward(function, context, may_reshape=True)
     # The load that starts a recurrence often reads what has just been stored.
     if recurrences.carry_stores(function, context):
@@ -42,41 +44,35 @@ def run(function: Op, context: Context) -> None:
 
 def run_without_guards(function: Op, context: Context) -> None:
     """Leaves every loop and branch in the shape that it has."""
-    forward_tensors.forward(function, context)
+    _forward_inserts(function, context)
     _forward(function, context, may_reshape=False)
 
 
 def _forward(function: Op, context: Context, *, may_reshape: bool) -> None:
     if context.program.names.isdisjoint((*LOADS, "memref.copy", "linalg.copy")):
         return
-    if bases := _promising_bases(context.walk(function), context.facts):
+    if bases := reloaded(context.walk(function), context.facts):
         _Forwarder(context, bases, may_reshape=may_reshape).contents.walk(function)
 
 
-def _promising_bases(ops: list[Op], facts: Facts) -> set[Base]:
-    """Those that are loaded after some other access, or copied after a fill."""
-    found: set[Base] = set()
-    touched: set[Base] = set()
-    filled: set[Base] = set()
-    sources: dict[Base, Base] = {}
-    has_blocks = loads_buffers = False
-    for op in ops:
-        has_blocks |= bool(op.successors)
-        if not (accesses := facts.effects.own(op)):
+def _forward_inserts(function: Op, context: Context) -> None:
+    """A read is never just moved to an earlier tensor, which bufferization would have to copy."""
+    names, facts = context.program.names, context.facts
+    if names.isdisjoint(_TENSOR_READS) or names.isdisjoint((*INSERTS, "linalg.fill")):
+        return
+    for op in context.walk(function):
+        if op.name not in _TENSOR_READS or op.operands[0].type.kind != "tensor":
             continue
-        first, last = accesses[0].base, accesses[-1].base
-        if op.name in LOADS:
-            loads_buffers |= op.result.type.kind == "memref"
-            if has_blocks or first in touched or facts.aliases.is_immutable(first):
-                found.update((first, sources.get(first, first)))
-        elif bulk.copied(op, facts):
-            sources[last] = first
-            found.update([first] if first in filled else [])
-        if accesses[-1].modifies and not facts.describe(op).transfer:
-            (filled.add if bulk.filled(op, facts) else filled.discard)(last)
-        if accesses[-1].kind is not Kind.ALLOCATE:
-            touched.add(last)
-    return found | touched if loads_buffers else found
+        read = facts.describe(op).transfer
+        if read is None or not can_pad(read) or (source := source_of(op, read, facts)) is None:
+            continue
+        (value, is_fill, cells), wanted = source, op.result.type
+        steps = lanes.spread(value.type, wanted) if is_fill else []
+        if cells is not None:
+            steps = lanes.part(value.type, cells, wanted, facts.views.of_transfer(read))
+        if steps is not None and context.apply("tensor", op, "reads what was inserted there"):
+            builder = context.before(op)
+            context.discard(op, [padded(builder, read, lanes.take(builder, value, steps))])
 
 
 class _Forwarder:
@@ -160,19 +156,10 @@ class _Forwarder:
         self.context.editor.replace(op, [value])
 
     def _from_constant(self, op: Op, load: Transfer, cells: Footprint) -> bool:
-        definition, wanted = cells.frame.base, op.result.type
-        if not isinstance(definition, Op) or not self.facts.aliases.is_immutable(definition):
+        if (known := number_in(cells, self.facts)) is None or not can_pad(load):
             return False
-        held, layout = definition.attr("initial_value"), cells.layout()
-        if not isinstance(held, Elements) or layout is None:
-            return False
-        number, address = held.splat, layout.offset.value
-        if held.integers and not cells.axes and address is not None:
-            number = held.integers[address] if 0 <= address < len(held.integers) else None
-        element = held.type.scalar
-        if number is None or not isfinite(number) or element.width > 64 or not can_pad(load):
-            return False
-        if (steps := lanes.spread(element, wanted)) is None:
+        number, element = known
+        if (steps := lanes.spread(element, op.result.type)) is None:
             return False
         if not self.context.apply("constant", op, "loads a constant"):
             return False
@@ -189,13 +176,10 @@ class _Forwarder:
             return False
         if not state.holds(unchanged) or state.threats(unchanged) or state.threats(claim):
             return False
-        if claim.access.op.block is not op.block or not self.facts.aliases.is_private(
-            claim.access.base
-        ):
+        is_beside = claim.access.op.block is op.block
+        if not (is_beside and load.is_whole and self.facts.aliases.is_private(claim.access.base)):
             return False
-        if not load.is_whole or not self.context.apply(
-            "copy", op, "loads from the source of a copy"
-        ):
+        if not self.context.apply("copy", op, "loads from the source of a copy"):
             return False
         self.context.editor.replace(op, [self.context.before(op).load(source, position.indices)])
         return True

@@ -16,10 +16,9 @@ from hoistery.analysis.expansion import Expansion
 from hoistery.analysis.relations import Relations
 from hoistery.domains import comparisons, transfer
 from hoistery.domains.ranges import IntRange
-from hoistery.ir import types
 from hoistery.ir.mirror import Op
+from hoistery.rewrite import settling
 from hoistery.rewrite.context import Context
-from hoistery.rewrite.settling import inline, settle
 from hoistery.semantics import integers
 
 _UNSIGNED = {"divsi": "divui", "floordivsi": "divui", "ceildivsi": "ceildivui", "remsi": "remui"}
@@ -54,10 +53,9 @@ def run(function: Op, context: Context) -> None:
             if op.successors:
                 cut[op.parent] = None
             fold.make()
-    for region in (region for op in cut if not op.erased for region in op.regions if region):
-        reached = context.facts.graphs.of(region).rank
-        if unreachable := [block for block in region if block not in reached]:
-            context.editor.erase_blocks(unreachable)
+    for op in cut:
+        if not op.erased:
+            settling.erase_unreachable_blocks(op, context)
 
 
 def _arithmetic(op: Op, context: Context) -> _Fold | None:
@@ -65,29 +63,13 @@ def _arithmetic(op: Op, context: Context) -> _Fold | None:
         return None
     ranges, mnemonic = context.facts.ranges, integers.MNEMONICS[op.name]
     if (number := ranges.of(op.result, op).value) is not None:
-        return _Fold("constant", "always has the same value", partial(_fix, op, number, context))
+        make = partial(settling.make_constant, op, number, context)
+        return _Fold("constant", "always has the same value", make)
     left, right = (ranges.of(operand, op) for operand in op.operands)
-    if (kept := _unchanged_operand(mnemonic, left, right)) is not None:
-        return _Fold("identity", "changes nothing", partial(_keep, op, kept, context))
+    if (kept := comparisons.unchanged_operand(mnemonic, left, right)) is not None:
+        make = partial(settling.keep_operand, op, kept, context)
+        return _Fold("identity", "changes nothing", make)
     return _cheaper(op, left, right, context) if mnemonic in transfer.DIVISIONS else None
-
-
-def _unchanged_operand(mnemonic: str, left: IntRange, right: IntRange) -> int | None:
-    """The position of the operand that the result always equals."""
-    if mnemonic in REMAINDERS:
-        is_natural = mnemonic == "remui" or (left.known_nonnegative and right.known_nonnegative)
-        return 0 if is_natural and left.umax < right.umin else None
-    for position, (kept, other) in enumerate(((left, right), (right, left))):
-        if mnemonic in CLAMPS:
-            predicate = mnemonic[3] + ("le" if mnemonic.startswith("min") else "ge")
-            if comparisons.decide(predicate, kept, other):
-                return position
-        elif mnemonic == "andi" and not other.modulus:
-            if ((1 << kept.umax.bit_length()) - 1) & ~other.umax == 0:
-                return position
-        elif mnemonic in ("ori", "xori") and other.value == 0:
-            return position
-    return None
 
 
 def _may_be_related(op: Op, context: Context) -> bool:
@@ -109,7 +91,7 @@ def _by_relations(op: Op, context: Context) -> _Fold | None:
     expansion = Expansion(context.facts, known)
     for pick, constraints in choices(op, expansion, context.facts):
         if relations.all_nonnegative((*constraints, *expansion.conditions)):
-            make = partial(settle, op, pick, context)
+            make = partial(settling.settle, op, pick, context)
             if op.name in TRANSFERS:
                 return _Fold("in-bounds", "stays within its buffer", make)
             return _Fold("relation", "is decided by the bounds and tests around it", make)
@@ -123,17 +105,19 @@ def _cheaper(op: Op, left: IntRange, right: IntRange, context: Context) -> _Fold
     unsigned = _UNSIGNED.get(mnemonic, mnemonic)
     is_wide = left.width > 32 and op.result.type.is_integer and right.value is None
     if is_wide and max(left.umax, right.umax) < 1 << 32:
-        return _Fold("narrow", "needs only 32 bits", partial(_narrow, op, unsigned, context))
+        make = partial(settling.narrow, op, unsigned, context)
+        return _Fold("narrow", "needs only 32 bits", make)
     if unsigned == mnemonic:
         return None
-    make = partial(_transmute, op, f"arith.{unsigned}", context)
+    make = partial(settling.rename, op, f"arith.{unsigned}", context)
     return _Fold("unsigned", "never sees a negative number", make)
 
 
 def _select(op: Op, context: Context) -> _Fold | None:
     if (holds := context.facts.ranges.of(op.operands[0], op).value) is None:
         return None
-    return _Fold("select", "always chooses alike", partial(_keep, op, 1 if holds else 2, context))
+    make = partial(settling.keep_operand, op, 1 if holds else 2, context)
+    return _Fold("select", "always chooses alike", make)
 
 
 def _branch(op: Op, context: Context) -> _Fold | None:
@@ -144,7 +128,7 @@ def _branch(op: Op, context: Context) -> _Fold | None:
         way = cases.index(number) + 1 if number in cases else 0
     else:
         way = 0 if number else 1
-    make = partial(_jump if op.successors else inline, op, way, context)
+    make = partial(settling.jump if op.successors else settling.inline, op, way, context)
     return _Fold("branch", "always goes the same way", make)
 
 
@@ -152,31 +136,6 @@ def _assert(op: Op, context: Context) -> _Fold | None:
     if not context.facts.ranges.of(op.operands[0], op).value:
         return None
     return _Fold("assert", "cannot fail", partial(context.discard, op))
-
-
-def _fix(op: Op, number: int, context: Context) -> None:
-    context.discard(op, [context.before(op).constant(number, op.result.type)])
-
-
-def _keep(op: Op, position: int, context: Context) -> None:
-    context.discard(op, [op.operands[position]])
-
-
-def _transmute(op: Op, name: str, context: Context) -> None:
-    context.editor.transmute(op, name, op.operands, {})
-
-
-def _narrow(op: Op, mnemonic: str, context: Context) -> None:
-    builder = context.before(op)
-    narrow = builder.arith(mnemonic, *(builder.cast(v, types.I32) for v in op.operands))
-    context.discard(op, [builder.cast(narrow, op.result.type, signed=False)])
-
-
-def _jump(op: Op, way: int, context: Context) -> None:
-    operands, editor = op.operand_groups()[1 + way], context.editor
-    with editor.as_one_change(op):
-        editor.set_successors(op, [op.successors[way]])
-        editor.transmute(op, "cf.br", operands, {})
 
 
 _BY_RELATIONS_ONLY = ("affine.if", "affine.min", "affine.max", "vector.create_mask")

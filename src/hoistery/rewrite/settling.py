@@ -1,7 +1,7 @@
-"""Replacing an op whose choice is known with what it chooses."""
+"""Replacing an op with what it chooses or gives, or with a cheaper one, once that is known."""
 
 from hoistery.analysis.choices import REMAINDERS, TRANSFERS, clamped
-from hoistery.ir import attributes
+from hoistery.ir import attributes, types
 from hoistery.ir.mirror import Op
 from hoistery.rewrite.context import Context
 from hoistery.semantics import integers
@@ -38,3 +38,37 @@ def inline(branch: Op, region: int, context: Context) -> None:
         for op in block.ops[:-1]:
             context.editor.move_before(op, branch)
     context.discard(branch, results)
+
+
+def make_constant(op: Op, number: int, context: Context) -> None:
+    context.discard(op, [context.before(op).constant(number, op.result.type)])
+
+
+def keep_operand(op: Op, position: int, context: Context) -> None:
+    context.discard(op, [op.operands[position]])
+
+
+def rename(op: Op, name: str, context: Context) -> None:
+    context.editor.transmute(op, name, op.operands, {})
+
+
+def narrow(op: Op, mnemonic: str, context: Context) -> None:
+    """Do an unsigned op in 32 bits."""
+    builder = context.before(op)
+    result = builder.arith(mnemonic, *(builder.cast(v, types.I32) for v in op.operands))
+    context.discard(op, [builder.cast(result, op.result.type, signed=False)])
+
+
+def jump(op: Op, way: int, context: Context) -> None:
+    """Make a `cf.cond_br` always go to one successor."""
+    operands, editor = op.operand_groups()[1 + way], context.editor
+    with editor.as_one_change(op):
+        editor.set_successors(op, [op.successors[way]])
+        editor.transmute(op, "cf.br", operands, {})
+
+
+def erase_unreachable_blocks(op: Op, context: Context) -> None:
+    for region in filter(None, op.regions):
+        reached = context.facts.graphs.of(region).rank
+        if unreachable := [block for block in region if block not in reached]:
+            context.editor.erase_blocks(unreachable)

@@ -9,14 +9,6 @@ from hoistery.rewrite.lifting import only_if
 from hoistery.semantics.description import Safety
 from hoistery.semantics.structure import Size, Transfer
 
-LOADS = (
-    "memref.load",
-    "affine.load",
-    "affine.vector_load",
-    "vector.load",
-    "vector.maskedload",
-    "vector.transfer_read",
-)
 _MAX_REBUILT = 32
 
 
@@ -81,9 +73,3 @@ def padded(builder: Builder, load: Transfer, content: Value) -> Value:
     if padding.type is not content.type:
         padding = builder.value("vector.broadcast", [padding], content.type)
     return builder.arith("select", mask, content, padding)
-
-
-def same_lanes(a: Transfer, b: Transfer) -> bool:
-    """For transfers at one place of buffers of one shape: whether they leave out the same lanes."""
-    dims = [[dim for dim, _, _ in transfer.axes] for transfer in (a, b)]
-    return a.mask is b.mask and list(a.clipped) == list(b.clipped) and dims[0] == dims[1]
