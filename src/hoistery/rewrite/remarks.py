@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 from hoistery.analysis.facts import Facts
 from hoistery.analysis.loops import trip_counts
 from hoistery.errors import Position
-from hoistery.ir.mirror import Block, Op
+from hoistery.ir.mirror import SKIP, Block, Op
 from hoistery.legality.verdict import No, Reason
 from hoistery.rewrite.hints import Hints
 
@@ -74,6 +74,11 @@ class Journal:
         self._pass_name, self._run = "", 0
         self._surroundings: dict[Block, _Surroundings] = {}
         self._positions: dict[Op, Position] = {}
+        for op in facts.program.module.walk():
+            if op.skipped and not any(around.skipped for around in op.ancestors()):
+                marked = No(Reason.PINNED, None, f"it is marked {SKIP}")
+                loop = op if facts.describe(op).loop else None
+                self.missed("all", op, "opted out of every pass", marked, loop)
 
     @property
     def remarks(self) -> list[Remark]:
