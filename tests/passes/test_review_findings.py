@@ -1,4 +1,4 @@
-"""Programs at the edges of a pass's argument: narrow counters, bounds that wrap, retyped globals."""
+"""Programs at the edges of a pass's argument, or of what upstream can lower."""
 
 from programs import assert_all_same, context_of, ops_named, optimise
 
@@ -116,3 +116,79 @@ def test_no_policy_can_move_a_tensor_that_would_be_bufferized_wrongly():
       return
     }"""
     assert optimise(source, "licm", hoisting_policy=Eager).depths("tensor.splat") == [1]
+
+
+def test_a_buffer_is_not_written_while_its_tensor_is_read():
+    source = """
+    // ARGS @reversed: _
+    func.func @reversed(%m: memref<4xi32>) {
+      %t = bufferization.to_tensor %m restrict : memref<4xi32> to tensor<4xi32>
+      %temporary = memref.alloc() : memref<4xi32>
+      affine.for %i = 0 to 4 {
+        %j = affine.apply affine_map<(i) -> (3 - i)>(%i)
+        %x = tensor.extract %t[%j] : tensor<4xi32>
+        memref.store %x, %temporary[%i] : memref<4xi32>
+      }
+      memref.copy %temporary, %m : memref<4xi32> to memref<4xi32>
+      memref.dealloc %temporary : memref<4xi32>
+      return
+    }"""
+    assert optimise(source, "copies").reasons("memref.copy") == ["may-be-read"]
+    assert_all_same([source])
+
+
+def test_a_switch_is_folded_only_within_32_bits():
+    source = """
+    // ARGS @switch: 5
+    func.func @switch(%x: i32) -> i32 {
+      %zero = arith.constant 0 : i32
+      %a = arith.constant 4294967297 : index
+      %r = scf.index_switch %a -> i32 case 1 { scf.yield %x : i32 } default { scf.yield %zero : i32 }
+      return %r : i32
+    }"""
+    assert optimise(source.replace("4294967297", "1"), "ranges").rules == ["branch"]
+    assert_all_same([source], "ranges")
+
+
+def test_no_loop_or_guard_is_put_in_an_alloca_scope():
+    source = """
+    // ARGS @scoped: _ _
+    func.func @scoped(%x: memref<99xi32, strided<[2]>>, %y: memref<99xi32, strided<[2]>>) {
+      %c1 = arith.constant 1 : index
+      %c2 = arith.constant 2 : index
+      memref.alloca_scope {
+        %t = memref.alloc() : memref<99xi32>
+        memref.copy %x, %t : memref<99xi32, strided<[2]>> to memref<99xi32>
+        %a = memref.load %t[%c1] : memref<99xi32>
+        memref.store %a, %y[%c2] : memref<99xi32, strided<[2]>>
+        %b = memref.load %t[%c2] : memref<99xi32>
+        memref.store %b, %y[%c1] : memref<99xi32, strided<[2]>>
+        memref.dealloc %t : memref<99xi32>
+      }
+      return
+    }"""
+    unscoped = source.replace("memref.alloca_scope", "scf.execute_region").replace(
+        "}\n      return", "scf.yield }\n      return"
+    )
+    for name, rule in (("copies", "guard"), ("copy-to-loops", "loops")):
+        assert rule in optimise(unscoped, name).rules
+        assert optimise(source, name).rules == []
+    assert_all_same([source])
+
+
+def test_prefetches_and_dma_are_lowered_with_their_loop():
+    source = """
+    func.func @f(%x: memref<99xf32>, %y: memref<9x99xf32, 1>, %tag: memref<99xi32>, %n: index) {
+      affine.for %i = 0 to 64 {
+        %a = affine.load %x[%i mod 8] : memref<99xf32>
+        affine.store %a, %x[%i] : memref<99xf32>
+        affine.prefetch %x[%i + 3], read, locality<3>, data : memref<99xf32>
+        affine.dma_start %x[%i + 1], %y[2, %i], %tag[%i], %n
+          : memref<99xf32>, memref<9x99xf32, 1>, memref<99xi32>
+        affine.dma_wait %tag[%i], %n : memref<99xi32>
+      }
+      return
+    }"""
+    result = optimise(source, "delinearize")
+    for name, operands in (("prefetch", 2), ("dma_start", 8), ("dma_wait", 3)):
+        assert [len(op.operands) for op in result.ops(f"memref.{name}")] == [operands]

@@ -58,12 +58,23 @@ def _may_write_early(temporary: Temporary, ops: list[Op], target: Access, facts:
     summary = facts.effects.summarise(ops)
     if stopper := next(iter(summary.stoppers), None):
         return No(Reason.MAY_STOP, stopper)
+    if reader := _tensor_user(ops, facts):
+        return No(Reason.MAY_BE_READ, reader, "this op uses a tensor that may be the target")
     if not (verdict := _starts_afresh(temporary, facts)):
         return verdict
     verdict = overlap.clear_of(target, summary.writes)
     return verdict & overlap.clear_of(
         target, summary.reads, lambda read: _is_updated_in_place(read, temporary, facts)
     )
+
+
+def _tensor_user(ops: list[Op], facts: Facts) -> Op | None:
+    """Once it is bufferized, the result of `to_tensor` is its buffer, though no effect says so."""
+    for op in ops if "bufferization.to_tensor" in facts.program.names else ():
+        for inner in op.walk():
+            if any(operand.type.kind == "tensor" for operand in inner.operands):
+                return inner
+    return None
 
 
 def _starts_afresh(temporary: Temporary, facts: Facts) -> Verdict:

@@ -9,6 +9,7 @@ from hoistery.domains.linear import ONE
 from hoistery.ir.mirror import Op
 from hoistery.ir.types import Type
 from hoistery.policy.memory import is_contiguous
+from hoistery.rewrite.builder import may_hold_control
 from hoistery.rewrite.context import Context
 from hoistery.semantics.structure import Index, Size
 
@@ -26,7 +27,7 @@ def run(function: Op, context: Context) -> None:
         # Elsewhere a copy may stand for a transfer that all threads share, or that hardware does.
         if source.type.memory_space or target.type.memory_space or facts.on_accelerator(op):
             continue
-        if facts.describe(facts.scope(op)).regions != "function":
+        if facts.describe(facts.scope(op)).regions != "function" or not may_hold_control(op.block):
             continue
         if not context.apply("loops", op, "becomes loops, to avoid a slow call"):
             return

@@ -15,7 +15,7 @@ from hoistery.analysis.choices import CLAMPS, REMAINDERS, TRANSFERS, choices
 from hoistery.analysis.expansion import Expansion
 from hoistery.analysis.relations import Relations
 from hoistery.domains import comparisons, transfer
-from hoistery.domains.ranges import IntRange
+from hoistery.domains.ranges import IntRange, to_signed
 from hoistery.ir.mirror import Op
 from hoistery.rewrite import settling
 from hoistery.rewrite.context import Context
@@ -125,6 +125,8 @@ def _branch(op: Op, context: Context) -> _Fold | None:
         return None
     if op.name == "scf.index_switch":
         cases = op.attr("cases")
+        if any(n != to_signed(32, n) for n in (number, *cases)):  # MLIR 22 lowers it in 32 bits.
+            return None
         way = cases.index(number) + 1 if number in cases else 0
     else:
         way = 0 if number else 1

@@ -6,6 +6,7 @@ upstream would bufferize wrongly.
 """
 
 from hoistery.analysis.facts import Facts
+from hoistery.domains.affine import AffineMap
 from hoistery.ir import attributes
 from hoistery.ir.mirror import Op, Value
 from hoistery.ir.types import INDEX
@@ -13,13 +14,18 @@ from hoistery.legality import bufferization
 from hoistery.rewrite.context import Context
 from hoistery.semantics.description import Safety
 
+_MAX_DEPTH = 200
 _DIM_OPS = ("affine.apply", "affine.delinearize_index", "affine.linearize_index")
 _ACCESSES = {
     "affine.load": "memref.load",
     "affine.store": "memref.store",
     "affine.vector_load": "vector.load",
     "affine.vector_store": "vector.store",
+    "affine.prefetch": "memref.prefetch",
+    "affine.dma_start": "memref.dma_start",
+    "affine.dma_wait": "memref.dma_wait",
 }
+_MAPS = {"affine.dma_start": ["src_map", "dst_map", "tag_map"], "affine.dma_wait": ["tag_map"]}
 _RESTRICTED = {*_ACCESSES, "affine.apply", "affine.for", "affine.if", "affine.parallel"}
 
 
@@ -30,9 +36,13 @@ def lower(op: Op, context: Context) -> Op | None:
         editor.replace(op, [builder.index(described.linear)])
         return None
     if op.name in _ACCESSES:
-        stored, (buffer, *inputs) = op.operands[: not op.results], op.operands[not op.results :]
-        indices = [builder.index(form) for form in op.attr("map").apply(inputs)]
-        _become(op, _ACCESSES[op.name], [*stored, buffer, *indices], ["map"], context)
+        operands = list(op.operands)
+        for held, inputs in reversed(_subscripts(op)):
+            operands[inputs] = [builder.index(form) for form in held.apply(operands[inputs])]
+        if op.name == "affine.dma_start":  # Its twin takes the number of elements before the tag.
+            *_, tag = (k for k, operand in enumerate(operands) if operand.type.kind == "memref")
+            operands.insert(tag, operands.pop(tag + 1 + len(operands[tag].type.shape)))
+        _become(op, _ACCESSES[op.name], operands, _MAPS.get(op.name, ["map"]), context)
     elif described.test is not None:
         _become(op, "scf.if", [builder.holds(described.test)], ["condition"], context)
     elif described.loop is not None and described.loop.inits is not None:
@@ -46,6 +56,16 @@ def lower(op: Op, context: Context) -> Op | None:
         name = "scf.parallel" if described.loop.parallel else "scf.for"
         _become(op, name, [*bounds, *inits], [*own, "reductions", "operandSegmentSizes"], context)
     return op
+
+
+def _subscripts(access: Op) -> list[tuple[AffineMap, slice]]:
+    """Each map of an access, and where among the operands its inputs lie: just after its buffer."""
+    found, end = [], int(access.name.endswith("store"))
+    for name in _MAPS.get(access.name, ["map"]):
+        held, start = access.attr(name), end + 1
+        end = start + held.dimensions + held.symbols
+        found.append((held, slice(start, end)))
+    return found
 
 
 def _become(op: Op, name: str, operands: list[Value], dropped: list[str], context: Context) -> None:
@@ -83,7 +103,9 @@ class _Rules:
             return all(self._is_symbol(value, 0) for value in symbols)
         operands = op.operands
         if op.name in _ACCESSES:
-            maps, operands = [op.attr("map")], operands[1 if op.results else 2 :]
+            subscripts = _subscripts(op)
+            maps = [held for held, _ in subscripts]
+            operands = [value for _, inputs in subscripts for value in operands[inputs]]
         elif op.name == "affine.if":
             maps = [op.attr("condition").constraints]
         else:
@@ -102,7 +124,7 @@ class _Rules:
     def _find_symbol(self, value: Value, depth: int) -> bool:
         if self._is_top_level(value):
             return True
-        if (op := value.op) is None or depth > 200:
+        if (op := value.op) is None or depth > _MAX_DEPTH:
             return False
         described = self._facts.describe(op)
         if op.name in ("memref.dim", "tensor.dim"):
@@ -127,7 +149,7 @@ class _Rules:
                 owner = value.block.parent.name
                 found = owner == "affine.parallel" or (owner == "affine.for" and not value.index)
             else:
-                found = value.op.name in _DIM_OPS and depth < 200
+                found = value.op.name in _DIM_OPS and depth < _MAX_DEPTH
                 found = found and all(self._is_dim(v, depth + 1) for v in value.op.operands)
             self._dims[value] = found or self._is_symbol(value, depth)
         return self._dims[value]

@@ -219,3 +219,8 @@ class Builder:
 def has_zero(of: Type) -> bool:
     """Whether `Builder.constant` can make a value of this type, at no cost."""
     return of.kind != "tensor" and of.kind != "memref" and of.scalar.is_number
+
+
+def may_hold_control(block: Block) -> bool:
+    """MLIR 22 cannot lower a loop or branch in an `alloca_scope`, which must stay one block."""
+    return block.parent.name != "memref.alloca_scope"

@@ -17,7 +17,7 @@ from hoistery.domains.linear import ONE, Linear
 from hoistery.ir import types
 from hoistery.ir.mirror import Block, Op, Value
 from hoistery.legality.verdict import AtLeastZero, Disjoint, Guard, tested_values
-from hoistery.rewrite.builder import Builder
+from hoistery.rewrite.builder import Builder, may_hold_control
 from hoistery.semantics.description import OPEN, Safety
 
 if TYPE_CHECKING:
@@ -94,7 +94,7 @@ class Versions:
         while own[-1] is not last:
             assert own[-1].next is not None
             own.append(own[-1].next)
-        spans = [own]
+        spans = [own] if may_hold_control(first.block) or any(op.regions for op in own) else []
         for around in first.ancestors():
             described = self._facts.describe(around)
             if described.regions not in OPEN or any(v.is_inside(around) for v in needed):
