@@ -28,6 +28,7 @@ import pytest
 from _pytest.runner import runtestprotocol
 
 SOURCE = Path(__file__).resolve().parent.parent / "src" / "hoistery"
+_DECIDES = re.compile(r"/(nests?[_./]|inserts)")
 _IMPORTS_NESTS = re.compile(r"^from hoistery\S*\.nests\b", re.MULTILINE)
 _REFUSES = re.compile(
     r"\bNo\(|refusal\(|\.missed\(|^return (False|None)$|^raise \w*(Nest|Memory)Error"
@@ -48,15 +49,14 @@ class Condition(NamedTuple):
 
 
 def default_files() -> list[Path]:
-    """All of legality/ and passes/, and what reads or rearranges nests, wherever that lies."""
+    """All of legality/ and passes/, and what follows inserts, or reads or rearranges nests."""
 
     def can_refuse(path: Path) -> bool:
         if _is_in(path, "legality", "passes"):
             return True
-        text = path.read_text()
         if _is_in(path, "analysis"):
-            return "NestError" in text
-        return _is_in(path, "rewrite") and bool(_IMPORTS_NESTS.search(text))
+            return bool(_DECIDES.search(path.relative_to(SOURCE).as_posix()))
+        return _is_in(path, "rewrite") and bool(_IMPORTS_NESTS.search(path.read_text()))
 
     return sorted(filter(can_refuse, SOURCE.rglob("*.py")))
 

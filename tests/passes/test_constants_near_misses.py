@@ -1,5 +1,6 @@
 """The least changes that must stop hoist-constants, or turn an answer of its oracle into a no."""
 
+from near_misses import on_a_gpu
 from near_misses import SKIP, assert_only_the_first, each, launched, makes
 from programs import function_text, index_constants, optimise
 from snippets import PROBE, S, load, loop, probed
@@ -146,8 +147,8 @@ def test_a_constant_is_cheaper_to_make_than_to_load(case):
 
 
 def test_only_functions_of_known_kinds_get_an_initializer():
-    body = squared("tensor<4xi32>") + '\n"acme.write"(%v) : (tensor<4xi32>) -> ()'
-    source = f"«func.func|llvm.func» @f() {{\n{body}\n«return|llvm.return»\n}}"
+    body = squared("tensor<4xi32>") + '\n"acme.pure"(%v) : (tensor<4xi32>) -> ()'
+    source = on_a_gpu(function_text("f", "", body))
     assert_only_the_first(makes("initialize", PASS, fold_constants=False), source)
 
 
@@ -209,6 +210,7 @@ NOT_SPLIT = {
         «%r = complex.re %q : complex<f32>|%t = complex.add %q, %d : complex<f32>
         %r = complex.re %t : complex<f32>»"""),
     "too_large_for_the_stack": weighted(ROOT, value="dense<2.0>").replace("4x4x", "«4x4|256x256»x"),
+    "in_a_kernel": on_a_gpu(weighted(ROOT)),
 }  # fmt: skip
 
 
@@ -232,6 +234,9 @@ KEEPS_ITS_LAYOUT = {
     "a_layout_of_its_own": weighted(of="memref<4x4xf32«|, strided<[1, 4]>»>"),
     "another_memory_space": weighted(of="memref<4x4xf32«|, 1»>"),
     "its_data_is_elided": weighted(value=f"«{ROWS}|dense_resource<__elided__>»"),
+    "the_first_operand_of_a_named_op": weighted(op=f"""linalg.matmul indexing_maps = [affine_map<(i, j, k) -> (i, k)>,
+        affine_map<(i, j, k) -> (j, k)>, affine_map<(i, j, k) -> («i, j|j, i»)>]
+        ins(«%x, %w|%w, %x» : {A}, {A}) outs(%y : {A})"""),
 }  # fmt: skip
 
 
@@ -250,3 +255,5 @@ def test_a_literal_of_another_dialect_keeps_its_layout():
         "f", f"%x: {of}", f"%w = {literal}\n%v = {op} -> {of}", returns=f"%v : {of}"
     )
     assert_only_the_first(makes("lay-out", PASS, initializer="once"), source)
+
+

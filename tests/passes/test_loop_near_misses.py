@@ -109,6 +109,7 @@ NOT_CUT = {
     "twice_the_counter": function(BY + loop("%e = arith.addi %i, «%c1|%i» : index\n" + divided_by("%e"))),
     "an_offset_that_is_not_linear": function(loop(f"""%v = affine.load %x[(%i + symbol(%d)«| floordiv 3») floordiv 24] : {X}
         {STORE}""", "affine.for %i = 0 to 960")),
+    "twice_a_bounded_counter": function("%by = arith.constant 24 : index\n" + loop("%e = arith.addi %i, «%c1|%i» : index\n" + divided_by("%e"), "affine.for %i = 0 to 960")),
 }  # fmt: skip
 
 
@@ -255,7 +256,9 @@ NOT_INLINED = {
     "in_a_kernel": f"«|gpu.module @m {{»\n{CALLEE}{function(CALL)}«|}}»",
     "defined_elsewhere": f"«{CALLEE}|func.func private @g({X}, index, f32)»\n{function(CALL)}",
     "opts_out": CALLEE.replace("f32) {", f"f32) «|attributes {SKIP}» {{") + function(CALL),
-}
+    "a_call_of_another_dialect": CALLEE + CALLEE.replace("@g", "@h").replace("func.", "util.")
+        + function(CALL.replace("func.call @g", "«func.call @g|util.call @h»") + f"func.call @g(%x, %n, %f) : ({X}, index, f32) -> ()"),
+}  # fmt: skip
 
 
 @each(NOT_INLINED)

@@ -106,13 +106,25 @@ def test_a_load_is_not_repeated_after_a_store_to_its_buffer():
     assert_only_the_first(is_repeated, loop(LOAD + inner))
 
 
-def test_a_long_computation_is_kept_and_not_repeated():
+CHAIN = "".join(f"%w{k + 1} = arith.negf %w{k} : f32\n" for k in range(20))
+KEPT = {
+    "long": f"%w0 = arith.negf %w : f32\n{CHAIN}%u = arith.negf «%w2|%w20» : f32\n",
+    "slow": "%u = «arith.addf %w, %f|math.powf %w, %f» : f32\n",
+    "carried": f"""%s = scf.for %k = %c0 to %n step %c1 iter_args(%a = %f) -> f32 {{
+          %b = arith.addf %a, %w : f32
+          scf.yield %b : f32
+        }}
+        %u = arith.negf «%w|%s» : f32\n""",
+}
+
+
+@each(KEPT)
+def test_a_computation_is_kept_and_not_repeated(case):
     def is_repeated(body):
         return all(ref.array.frame for ref, _ in refs(read(function(body))[1].nodes))
 
-    chain = "".join(f"%w{k + 1} = arith.negf %w{k} : f32\n" for k in range(20))
-    inner = loop(f"memref.store «%w2|%w20», %m[%i, %j] : {M}", "scf.for %j = %c0 to %n step %c1")
-    assert_only_the_first(is_repeated, loop(f"{LOAD}%w0 = arith.negf %w : f32\n{chain}{inner}"))
+    inner = loop(f"memref.store %u, %m[%i, %j] : {M}", "scf.for %j = %c0 to %n step %c1")
+    assert_only_the_first(is_repeated, loop(LOAD + case + inner))
 
 
 @each({"unknown": '"acme.pure"() : () ->', "a_global": "memref.get_global @g :"})
