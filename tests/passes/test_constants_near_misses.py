@@ -1,7 +1,6 @@
 """The least changes that must stop hoist-constants, or turn an answer of its oracle into a no."""
 
-from near_misses import on_a_gpu
-from near_misses import SKIP, assert_only_the_first, each, launched, makes
+from near_misses import SKIP, assert_only_the_first, each, launched, makes, on_a_gpu
 from programs import function_text, index_constants, optimise
 from snippets import PROBE, S, load, loop, probed
 
@@ -255,5 +254,3 @@ def test_a_literal_of_another_dialect_keeps_its_layout():
         "f", f"%x: {of}", f"%w = {literal}\n%v = {op} -> {of}", returns=f"%v : {of}"
     )
     assert_only_the_first(makes("lay-out", PASS, initializer="once"), source)
-
-

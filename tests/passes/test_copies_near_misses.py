@@ -121,6 +121,7 @@ IN_MEMORY = {
     "read_in_an_unknown_region": U + STORE + deferred("%0 = load %u[%c0]"),
     "too_many_cells": "%u = memref.alloca() : memref<«16|2048»xf32>\n%r = memref.load %u[%c0] : memref<«16|2048»xf32>",
     "freed_through_a_cast": f'{U}%v = memref.cast %u : !A to memref<*xf32>\n{LOAD}«|"acme.write"(%v) : (memref<*xf32>) -> ()»',
+    "a_scalable_vector": f"{U}%0 = vector.load %u[%c0] : !A, vector<«4|[4]»xf32>",
 }  # fmt: skip
 
 

@@ -76,6 +76,7 @@ def padded(
         {fill("%s", inner, "%y")}%r = "acme.read"(%t) : ({of}) -> f32"""
 
 
+FOLDED = "memref<66x66xf32«|, affine_map<(i, j) -> (i, j floordiv 2, j mod 2)>»>"
 PLANE = "memref<66x66xf32, strided<[66, 1], offset: ?>>"
 BORDERS = {
     "the_interior_is_read_first": padded(between="«|%0 = memref.load %t[%n, %n] : memref<66x66xf32>\n store %0, %a[%n]»"),
@@ -92,6 +93,13 @@ BORDERS = {
         {fill("%s", PLANE.replace("66x66", "64x64"), "%y")}%k = "acme.read"(%t) : ({PLANE}) -> f32
         store %k, %a[%n]
       }}""",
+    "a_layout_that_is_not_strided": f"""%t = memref.alloc() : {FOLDED}
+        {fill("%t", FOLDED)}affine.for %i = 1 to 65 {{
+          affine.for %j = 1 to 65 {{
+            affine.store %y, %t[%i, %j] : {FOLDED}
+          }}
+        }}
+        %r = "acme.read"(%t) : ({FOLDED}) -> f32""",
 }  # fmt: skip
 
 

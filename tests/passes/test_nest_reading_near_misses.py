@@ -71,6 +71,7 @@ NO_NEST = {
         ^bb0(%in: «f32|vector<f32>», %out: f32):
           linalg.yield %f : f32
         }}""",
+    "a_bound_may_trap": loop(STORE, "affine.for %i = 0 to affine_map<()[n, d] -> (n floordiv «2|d»)>()[%n, %d]"),
 }  # fmt: skip
 
 
@@ -110,10 +111,10 @@ CHAIN = "".join(f"%w{k + 1} = arith.negf %w{k} : f32\n" for k in range(20))
 KEPT = {
     "long": f"%w0 = arith.negf %w : f32\n{CHAIN}%u = arith.negf «%w2|%w20» : f32\n",
     "slow": "%u = «arith.addf %w, %f|math.powf %w, %f» : f32\n",
-    "carried": f"""%s = scf.for %k = %c0 to %n step %c1 iter_args(%a = %f) -> f32 {{
+    "carried": """%s = scf.for %k = %c0 to %n step %c1 iter_args(%a = %f) -> f32 {
           %b = arith.addf %a, %w : f32
           scf.yield %b : f32
-        }}
+        }
         %u = arith.negf «%w|%s» : f32\n""",
 }
 
