@@ -9,8 +9,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from native import assert_same
-from programs import context_of
+from programs import assert_same, context_of
 
 import hoistery
 from hoistery.run.toolchain import llvm_bin

@@ -1,6 +1,6 @@
 """Programs whose shape would send a careless optimiser into endless or too deep a recursion."""
 
-from native import assert_same
+from programs import assert_same
 
 import hoistery
 from benchmarks.shapes import module

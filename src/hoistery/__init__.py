@@ -55,7 +55,7 @@ __all__ = [
     "optimize",
     "plain",
     "pure",
-]  # fmt: skip
+]
 _HOMES = (
     "api",
     "library",

@@ -6,6 +6,7 @@ import pytest
 
 from hoistery.errors import InputError, UsageError
 from hoistery.ir import limits
+from hoistery.ir.program import Program
 from hoistery.ir.reading import read, split
 from hoistery.ir.writing import render
 
@@ -59,8 +60,11 @@ def test_locations_and_unknown_attributes_survive():
 
 def test_an_op_with_a_location_has_both_places():
     document = read(PROGRAM, "in.mlir")
-    add = document.module.body.operations[0].regions[0].blocks[0].operations[0]
-    assert (document.position(add), document.origin(add)) == (("in.mlir", 3, 8), ("model.py", 7, 3))
+    document.remember_positions()
+    program = Program(document)
+    add = program.module.walk()[2]
+    assert program.position(add) == ("in.mlir", 3, 8)
+    assert document.origin(add.source) == ("model.py", 7, 3)
     assert render(document, debuginfo=True) == round_trip(PROGRAM, debuginfo=True)
 
 

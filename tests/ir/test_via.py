@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from hoistery.errors import InputError, UsageError
+from hoistery.ir.program import Program
 from hoistery.ir.reading import read
 from hoistery.ir.writing import render
 from hoistery.run.toolchain import llvm_bin, run_program
@@ -46,9 +47,8 @@ def test_a_dialect_that_only_the_tool_has(mlir_opt):
 
 
 def test_positions_are_those_of_the_input(mlir_opt):
-    document = read(PROGRAM, "in.mlir", via=mlir_opt)
-    add = document.module.body.operations[0].regions[0].blocks[0].operations[0]
-    assert document.position(add) == ("in.mlir", 2, 8)
+    program = Program(read(PROGRAM, "in.mlir", via=mlir_opt))
+    assert program.position(program.module.walk()[2]) == ("in.mlir", 2, 8)
 
 
 def test_bytecode_goes_both_ways(mlir_opt):

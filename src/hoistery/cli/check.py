@@ -21,9 +21,7 @@ if TYPE_CHECKING:
 @click.command("check")
 @click.argument("file", type=click.Path(allow_dash=True))
 @click.argument("other", required=False, type=click.Path(allow_dash=True))
-@click.option(
-    "-f", "--function", multiple=True, metavar="NAME", help="Call just this one. May be repeated."
-)
+@flags.function_option
 @click.option("--invent", is_flag=True, help="Invent inputs even where FILE has `// ARGS:` lines.")
 @click.option(
     "--overlap/--no-overlap", default=True, show_default=True, help="Let invented memrefs overlap."
@@ -48,7 +46,7 @@ if TYPE_CHECKING:
 def command(
     file: str,
     other: str | None,
-    function: tuple[str, ...],
+    functions: tuple[str, ...],
     invent: bool,
     overlap: bool,
     seconds: float,
@@ -75,14 +73,13 @@ def command(
         raise UsageError("native runs have a 64-bit index; leave out --index-bits")
     overlap = overlap and not options.assume_noalias_args
     rigour = Rigour(invent=invent, overlap=overlap, seconds=seconds, memory=memory << 20)
-    names = [name.removeprefix("@") for name in function]
     with Progress() as progress:
         program = _Program(*files.read_input(file), reader, progress)
         original = program.text()
 
         def compare_with(text: str) -> "Comparison":
             progress.step("building and running")
-            return compare(original, text, rigour, functions=names)
+            return compare(original, text, rigour, functions=functions)
 
         if other is None:
             text, edits = program.optimised(options)
@@ -93,7 +90,8 @@ def command(
         click.echo(comparison)
         if other is None and comparison.outcome is Outcome.DIFFERENT:
             # The functions that are the same need not run again.
-            names = [n for n, f in comparison.functions.items() if f.outcome is Outcome.DIFFERENT]
+            results = comparison.functions.values()
+            functions = tuple(each.name for each in results if each.outcome is Outcome.DIFFERENT)
             culprit = _culprit(
                 program, options, edits, lambda t: compare_with(t).outcome is Outcome.DIFFERENT
             )
@@ -117,9 +115,9 @@ class _Program:
         document = self.reader.read(self.source, self.name)
         if document.text is not None and not self.reader.via:
             return document.text
-        lines = (document.text or "").splitlines(keepends=True)
-        comments = "".join(line for line in lines if line.lstrip().startswith("//"))
-        return render(document, generic=True).decode() + comments
+        lines = (document.text or "").split("\n")  # The comments keep their line numbers.
+        comments = [line if line.lstrip().startswith("//") else "" for line in lines]
+        return "\n".join([*comments, render(document, generic=True).decode()])
 
     def optimised(self, options: Options) -> tuple[str, list["Edit"]]:
         from hoistery.ir.writing import render

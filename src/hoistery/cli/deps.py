@@ -12,7 +12,7 @@ _KINDS = ("RAW", "WAR", "WAW", "RAR")
 @flags.file_argument
 @flags.output_option
 @click.option("--format", "form", type=click.Choice(["text", "json", "dot", "svg"]), default="text")
-@inspecting.function_option
+@flags.function_option
 @click.option(
     "--kind",
     "kinds",

@@ -14,9 +14,10 @@ _COLOURS = {"applied": "green", "missed": "red", "note": "cyan", "hint": "magent
 
 def _line_ranges(_: click.Context, _flag: click.Parameter, typed: tuple[str, ...]) -> list[range]:
     matches = [re.fullmatch(r"(\d{1,12})(?:-(\d{1,12}))?", each) for each in typed]
-    if not all(matches):
+    ranges = [range(int(m[1]), int(m[2] or m[1]) + 1) if m else range(0) for m in matches]
+    if not all(ranges):
         raise click.BadParameter("expected a line, such as 12, or a range, such as 12-20")
-    return [range(int(match[1]), int(match[2] or match[1]) + 1) for match in matches if match]
+    return ranges
 
 
 @click.command("explain")
@@ -29,16 +30,12 @@ def _line_ranges(_: click.Context, _flag: click.Parameter, typed: tuple[str, ...
     type=click.Path(allow_dash=True, readable=False),
     help="Write one page with the input, the output, remarks, ranges, aliases and dependences.",
 )
-@click.option(
+@flags.passes_option(
     "--pass",
     "shown_passes",
-    multiple=True,
-    metavar="PASS",
-    callback=lambda _context, _flag, names: flags.pass_names(names),
-    shell_complete=flags.complete_pass,
-    help="Only the remarks of this pass. May be repeated. To choose which passes run, use -p.",
+    "Only the remarks of this pass. May be repeated. To choose which passes run, use -p.",
 )
-@inspecting.function_option
+@flags.function_option
 @click.option(
     "--line",
     "lines",
@@ -74,10 +71,11 @@ def command(
         files.keep_inputs([file, *reader.files], written)
     with inspecting.opened(file, reader, options) as job:
         job.extension.check_pass_names(shown_passes)
+        before = None
         if html or functions:
             facts = job.facts()
-            chosen = inspecting.chosen_functions(facts, functions)
-        before = page.Before.of(chosen, facts) if html else None
+            chosen = inspecting.chosen_functions(facts, functions)  # Also checks the names.
+            before = page.Before.of(chosen, facts) if html else None
         wanted = remarks.Filter(shown_passes, functions, lines, missed, routine)
         found = [remark for remark in job.optimise() if wanted.keeps(remark)]
         if html and before:
@@ -88,7 +86,9 @@ def command(
     if form == "json":
         text = remarks.as_json(found)
     else:
-        coloured = output == "-" and sys.stdout.isatty() and not os.getenv("NO_COLOR")
+        coloured = (
+            output == files.STANDARD_STREAM and sys.stdout.isatty() and not os.getenv("NO_COLOR")
+        )
         excerpt = Excerpts(job.document).line
         text = remarks.as_text(found, excerpt, _paint if coloured else lambda text, _role: text)
         if not found:

@@ -26,6 +26,15 @@ output_option = click.option(
     type=click.Path(allow_dash=True, readable=False),
     help="Write here instead of to stdout. OUT is replaced only once the result is whole.",
 )
+function_option = click.option(
+    "-f",
+    "--function",
+    "functions",
+    multiple=True,
+    metavar="NAME",
+    callback=lambda _context, _flag, names: tuple(name.removeprefix("@") for name in names),
+    help="Only this function. May be repeated.",
+)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -100,14 +109,14 @@ def optimiser_flags(callback: Callback) -> Callback:
             "-p",
             "--passes",
             metavar="PASS,PASS",
-            callback=lambda _context, _flag, names: None if names is None else pass_names([names]),
-            shell_complete=complete_pass,
+            callback=lambda _context, _flag, names: None if names is None else _pass_names([names]),
+            shell_complete=_complete_pass,
             help="Run just these passes, in this order.",
         ),
     ]
     types = typing.get_type_hints(Options)
     for field in dataclasses.fields(Options):
-        if "help" in field.metadata and field.name not in ("level", "passes"):
+        if "help" in field.metadata:
             flags.append(_flag_for(field, types[field.name]))
     return _gathered(callback, flags, Options, "options")
 
@@ -117,11 +126,23 @@ def mlir_opt_flag(flag: str, name: str, help: str) -> Decorator:
     return click.option(f"--{flag}", f"-{flag}", name, is_flag=True, help=help)
 
 
-def pass_names(lists: Sequence[str]) -> tuple[str, ...]:
+def passes_option(flag: str, name: str, help: str) -> Decorator:
+    return click.option(
+        flag,
+        name,
+        multiple=True,
+        metavar="PASS",
+        callback=lambda _context, _flag, names: _pass_names(names),
+        shell_complete=_complete_pass,
+        help=help,
+    )
+
+
+def _pass_names(lists: Sequence[str]) -> tuple[str, ...]:
     return tuple(name for names in lists for name in names.replace(",", " ").split())
 
 
-def complete_pass(_context: click.Context, _flag: click.Parameter, typed: str) -> list[str]:
+def _complete_pass(_context: click.Context, _flag: click.Parameter, typed: str) -> list[str]:
     from hoistery.pipeline import PASSES
 
     earlier, comma, last = typed.rpartition(",")

@@ -5,8 +5,6 @@ import dataclasses
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
-import click
-
 from hoistery.cli import files, flags
 from hoistery.cli.progress import Progress
 from hoistery.errors import UsageError
@@ -20,15 +18,6 @@ if TYPE_CHECKING:
     from hoistery.rewrite.remarks import Remark
 
 _MOST_NAMES_LISTED = 10
-
-function_option = click.option(
-    "--function",
-    "functions",
-    multiple=True,
-    metavar="NAME",
-    callback=lambda _context, _flag, names: tuple(name.removeprefix("@") for name in names),
-    help="Only this function. May be repeated.",
-)
 
 
 @dataclasses.dataclass

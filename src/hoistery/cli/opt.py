@@ -41,13 +41,10 @@ def _list_passes(context: click.Context, _flag: click.Parameter, wanted: bool) -
 @flags.mlir_opt_flag("emit-bytecode", "bytecode", "Write bytecode instead of text.")
 @click.option("--stats", is_flag=True, help="Count the edits of each pass and rule, on stderr.")
 @click.option("--timing", is_flag=True, help="Time reading, each pass and writing, on stderr.")
-@click.option(
+@flags.passes_option(
     "--print-ir-after",
-    multiple=True,
-    metavar="PASS",
-    callback=lambda _context, _flag, names: flags.pass_names(names),
-    shell_complete=flags.complete_pass,
-    help="Print the program on stderr after this pass, or after 'all'. May be repeated.",
+    "print_ir_after",
+    "Print the program on stderr after this pass, or after 'all'. May be repeated.",
 )
 @click.option(
     "--list-passes",

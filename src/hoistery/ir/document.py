@@ -43,11 +43,6 @@ class Document:
         if (bare := positions.without_locations(self.source)) is not None:
             positions.mark(self.module, self.reparse(bare))
 
-    def position(self, op: ir.Operation) -> Position:
-        """Where `op` stands in the input, even if it carries a `loc(...)`."""
-        self.remember_positions()
-        return positions.in_input(op.location, self.name) or Position(self.name)
-
     def origin(self, op: ir.Operation) -> Position | None:
         """The place in another file that the op's own `loc(...)` names."""
         return positions.elsewhere(op.location)

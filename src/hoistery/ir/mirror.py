@@ -74,7 +74,7 @@ class Op:
     block: Block
     """Unset only for the top module."""
 
-    def __init__(self, name: str, handle: Any, source: Source) -> None:
+    def __init__(self, name: str, handle: Any, source: Any) -> None:
         self.name = name
         self.operands: list[Value] = []
         self.results: list[Value] = []
@@ -265,9 +265,6 @@ class Block:
             self.last = op.previous
         else:
             op.next.previous = op.previous
-
-
-Source = Any
 
 
 def _collect(parent: Op, found: list[Op], with_skipped: bool) -> None:

@@ -9,8 +9,8 @@ from hoistery.domains.affine import AffineMap
 from hoistery.errors import Position, StaleHandleError
 from hoistery.ir import positions, types
 from hoistery.ir.attributes import Attribute
-from hoistery.ir.bindings import ir
 from hoistery.ir.document import Document
+from hoistery.ir.lexical import item_bounds
 from hoistery.ir.mirror import SKIP, Block, Op, Value
 from hoistery.ir.types import Type
 
@@ -67,12 +67,8 @@ class Tables:
 def _attribute_text(native_op: Any, name: str) -> str:
     """An attribute's text, cut from that of its op."""
     text: str = native_op.get_asm(print_generic_op_form=True, skip_regions=True)
-    start = end = text.index(f"{name} = ") + len(name) + 3
-    depth = 0
-    while depth or text[end] not in ",}":
-        depth += (text[end] in "<([{") - (text[end] in ">)]}")
-        end += 1
-    return text[start:end]
+    listed = b"{" + text.partition(f"{name} = ")[2].encode()
+    return listed[1 : item_bounds(listed, 0)[1] - 1].decode()
 
 
 class Program:
@@ -162,7 +158,7 @@ class _Loader:
         # This loop runs once for every op of the input, and each call into the bindings counts.
         values, known_types = self.values, self.program.tables.types
         type_of, names, previous = self.program.tables.type_of, self.program.names, None
-        for native in _natives(block.handle):
+        for native in [view.operation for view in block.handle.operations]:
             op = Op(intern(native.name), native, native)
             names.add(op.name)
             op.block, op.previous = block, previous
@@ -191,7 +187,3 @@ class _Loader:
             if self.may_skip:
                 op.skipped = SKIP in native.attributes
         block.last = previous
-
-
-def _natives(block: ir.Block) -> list[Any]:
-    return [view.operation for view in block.operations]

@@ -41,7 +41,8 @@ class Tool:
 
     def _run(self, text: bytes, flags: list[str]) -> subprocess.CompletedProcess[bytes]:
         try:
-            words = shlex.split(self.command)
+            if not (words := shlex.split(self.command)):
+                raise ValueError("it names no program")
             if self.allow_unregistered and "allow-unregistered-dialect" not in self.command:
                 flags = [*flags, "--allow-unregistered-dialect"]
             return subprocess.run([*words, *flags], input=text, capture_output=True, check=False)

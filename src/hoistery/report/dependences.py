@@ -25,7 +25,7 @@ class Node(NamedTuple):
     name: str
     position: Position
     identity: int
-    """Tells apart ops that have no position, as in bytecode."""
+    """Tells apart ops that have the same position, or none."""
 
 
 class Arrow(NamedTuple):

@@ -38,7 +38,8 @@ def aliases(functions: list[Op], facts: Facts) -> Iterator[Row]:
     names = Names(facts.program)
 
     def name(base: Base) -> str:
-        return names.of(base) if isinstance(base, Value) else f"@{_symbol(base)}"
+        assert isinstance(base, Value | Op)
+        return names.of(base) if isinstance(base, Value) else f"@{base.attr('sym_name')}"
 
     for function in functions:
         memrefs = [(op, value) for op, value in _values(function) if value.type.kind == "memref"]
@@ -56,11 +57,6 @@ def aliases(functions: list[Op], facts: Facts) -> Iterator[Row]:
             listed[_MOST_ALIASES:] = ["..."] * (len(listed) > _MOST_ALIASES)
             overlaps = ", ".join(listed) or "no other"
             yield facts.program.position(op), names.of(value), name(base), overlaps
-
-
-def _symbol(base: Base) -> str:
-    assert isinstance(base, Op)
-    return str(base.attr("sym_name"))
 
 
 def _values(function: Op) -> Iterator[tuple[Op, Value]]:

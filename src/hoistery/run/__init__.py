@@ -1,7 +1,8 @@
 """Native execution: building programs and comparing what they compute."""
 
-from hoistery.run.comparing import QUICK, THOROUGH, Rigour, compare
+from hoistery.run.comparing import compare
 from hoistery.run.comparison import Comparison, FunctionComparison, Outcome
+from hoistery.run.rigour import QUICK, THOROUGH, Rigour
 from hoistery.run.toolchain import BuildError, ToolchainError
 
 __all__ = [

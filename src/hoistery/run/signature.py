@@ -3,12 +3,13 @@
 import functools
 import re
 from dataclasses import dataclass, field
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
 from hoistery.errors import HoisteryError
-from hoistery.ir.lexical import unescaped
+from hoistery.ir.lexical import item_bounds, unescaped
 from hoistery.run.toolchain import run_tool
 
 _DTYPES = {"i1": "?", "index": "i8", "f16": "f2", "f32": "f4", "f64": "f8"}
@@ -86,11 +87,13 @@ class Function:
 
     @functools.cached_property
     def arguments(self) -> list[Type]:
-        return _read_types(_split(self.type, " -> ")[0])
+        return _read_types(self.type)
 
     @functools.cached_property
     def results(self) -> list[Type]:
-        return _read_types(_split(self.type, " -> ")[1])
+        text = self.type.encode()
+        results = text[item_bounds(text, 0)[-1] :].decode().removeprefix(" -> ")
+        return _read_types(results if results.startswith("(") else f"({results})")
 
 
 @dataclass(frozen=True)
@@ -132,20 +135,11 @@ def outline(text: str) -> Outline:
     )
 
 
-def _split(text: str, separator: str) -> list[str]:
-    """`text` cut at each `separator` that lies outside all brackets."""
-    parts, depth, start = [], 0, 0
-    for token in re.finditer(rf"{separator}|->|[<>()]", text):
-        depth += (token[0] in ("<", "(")) - (token[0] in (">", ")"))
-        if token[0] == separator and depth == 0:
-            parts.append(text[start : token.start()])
-            start = token.end()
-    return [*parts, text[start:]]
-
-
 def _read_types(text: str) -> list[Type]:
-    inner = text[1:-1] if text.startswith("(") else text
-    return [_read_type(part) for part in _split(inner, ", ") if part]
+    """The list in brackets that `text` starts with."""
+    listed = text.encode()
+    items = (listed[start : end - 1].strip() for start, end in pairwise(item_bounds(listed, 0)))
+    return [_read_type(item.decode()) for item in items if item]
 
 
 def _read_type(text: str) -> Type:

@@ -51,10 +51,10 @@ def runtime_libraries() -> list[Path]:
     """MLIR's support libraries, which hold strided copies and printing."""
     folder = llvm_bin().resolve().parent / "lib"
     names = ("libmlir_c_runner_utils.so", "libmlir_runner_utils.so")
-    found = [min(folder.glob(f"{name}*"), default=None) for name in names]
-    if None in found:
+    found = [path for name in names for path in sorted(folder.glob(f"{name}*"))[:1]]
+    if len(found) < len(names):
         raise ToolchainError(f"native runs need {' and '.join(names)} in {folder}")
-    return [path for path in found if path]
+    return found
 
 
 def run_tool(name: str, *arguments: str, text: str) -> str:

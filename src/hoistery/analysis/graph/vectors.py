@@ -54,8 +54,8 @@ class Vectors:
         if edge.carrier and len(common[split].counters) < 2:
             vector[outer] = Offset("<", None)
         x, y = (access.footprint for access in edge.accesses)
-        comparable = x and y and x.frame is y.frame and x.frame.distinct_cells
-        if x and y and comparable and self._left > 0 and (edge.carrier or not edge.must):
+        is_open = self._left > 0 and (edge.carrier or not edge.must)
+        if is_open and x and y and x.frame is y.frame and x.frame.distinct_cells:
             self._left -= 1
             own = [cycles[split:] for cycles in around]
             if not any(self._holds_frame(cycles, x) for cycles in own):
@@ -77,10 +77,8 @@ class Vectors:
             if operand.type.kind in ("memref", "tensor"):
                 view = self._facts.views.of(operand)
                 sizes = dict(zip(held.selection, view.sizes, strict=True)) | sizes
-                cell, is_output = (
-                    view.window(held.apply(variables)),
-                    index >= len(structured.inputs),
-                )
+                cell = view.window(held.apply(variables))
+                is_output = index >= len(structured.inputs)
                 space = cell.frame if operand.type.kind == "memref" else index
                 modes = [False] * bool(op.body.arguments[index].users) + [True] * is_output
                 uses += [(operand, space, cell, writes) for writes in modes]
