@@ -17,7 +17,7 @@ from hoistery.analysis.facts import Facts
 from hoistery.analysis.loops import counters_of, is_far_from_wrapping, is_fixed_at
 from hoistery.analysis.memory_state import VECTOR_STORES, Claim, MemoryWalk
 from hoistery.domains.footprint import Footprint, known_to_cover
-from hoistery.domains.footprint_parts import remainder, swept
+from hoistery.domains.footprint_parts import Box, position_in, remainder, swept
 from hoistery.ir.mirror import Block, Op, Value
 from hoistery.semantics.description import Kind
 
@@ -45,10 +45,24 @@ class Overwrites(MemoryWalk[None]):
             return None
         if (exact := self.state.claims.get(self.state.key(write.footprint, write.op))) is not None:
             return [exact]
-        claims, left = self.subtract(write.footprint)
+        claims, left = self._subtract(write.footprint)
         return None if left or not claims else claims
 
-    def subtract(self, cells: Footprint) -> tuple[list[Overwrite], list[Footprint]]:
+    def spared(self, cells: Footprint) -> list[Box] | None:
+        """If a part of `cells` is overwritten without any test: boxes that hold the rest."""
+        claims, pieces = self._subtract(cells)
+        if not claims or any(map(self.state.threats, claims)):
+            return None
+        boxes = []
+        for piece in pieces:
+            position = position_in(cells, piece)
+            if position is None or any(form.terms for form in (*position.indices, *piece.sizes)):
+                return None
+            offsets = [index.constant for index in position.indices]
+            boxes.append(Box(offsets, [size.constant for size in piece.sizes]))
+        return boxes
+
+    def _subtract(self, cells: Footprint) -> tuple[list[Overwrite], list[Footprint]]:
         """Some claims, and boxes that hold all of `cells` that those do not."""
         prove, near = self._facts.prove, self.state.boxes_near(cells)
         for claim in near:

@@ -15,6 +15,13 @@ class Position(NamedTuple):
     axes: list[Axis]
 
 
+class Box(NamedTuple):
+    """A window with constant bounds and steps of one."""
+
+    offsets: list[int]
+    sizes: list[int]
+
+
 def position_in(outer: Footprint, inner: Footprint) -> Position | None:
     """`inner` as a window of `outer`, whose bounds it may exceed."""
     if outer.frame is not inner.frame:

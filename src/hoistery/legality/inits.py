@@ -13,8 +13,8 @@ from itertools import islice
 
 from hoistery.analysis.accesses import Access
 from hoistery.analysis.facts import Facts
+from hoistery.analysis.loop_walk import Level
 from hoistery.analysis.loops import is_fixed_at
-from hoistery.analysis.nesting import Level
 from hoistery.domains.footprint import known_to_cover
 from hoistery.ir.mirror import Op, Value
 from hoistery.legality import overlap

@@ -16,13 +16,13 @@ from typing import NamedTuple
 
 from hoistery.analysis.accesses import Access
 from hoistery.analysis.facts import Facts
+from hoistery.analysis.loop_walk import Level, LoopWalk
 from hoistery.analysis.loops import bound_values
-from hoistery.analysis.nesting import Level, Nest
 from hoistery.ir.mirror import Op
 from hoistery.legality import inits, overlap
 from hoistery.legality.speculation import known_safe_at
 from hoistery.legality.verdict import YES, No, Reason, Verdict
-from hoistery.semantics.description import ANYTHING, Kind
+from hoistery.semantics.description import ANYTHING, Description, Kind
 
 
 class Move(NamedTuple):
@@ -34,20 +34,20 @@ class Move(NamedTuple):
     """The loops, outermost first, that must be tested to run, unless the op may be speculated."""
 
 
-def moves(group: list[Op], nest: Nest, outermost: int) -> Iterator[Move]:
+def moves(group: list[Op], walk: LoopWalk, outermost: int) -> Iterator[Move]:
     """The places for `group`, from the innermost loop outwards. Only the last can be a refusal."""
-    accesses = [access for member in group for access in inits.visible_accesses(member, nest.facts)]
+    accesses = [access for member in group for access in inits.visible_accesses(member, walk.facts)]
     doubt: No | None = None
     untested: tuple[Level, ...] = ()
     bounded_at = 0
-    for depth in range(len(nest.levels) - 1, outermost - 1, -1):
-        level = nest.levels[depth]
+    for depth in range(len(walk.levels) - 1, outermost - 1, -1):
+        level = walk.levels[depth]
         if doubt is None and (doubt := _doubt(level)) is None:
             if bounded_at > depth:  # The test of an inner loop cannot be made out here.
                 doubt = No(Reason.MAY_NOT_RUN, untested[0].op)
             elif not level.runs:
                 untested = (level, *untested)
-                bounded_at = max([bounded_at, *map(nest.depth, bound_values(level.op, nest.facts))])
+                bounded_at = max([bounded_at, *map(walk.depth, bound_values(level.op, walk.facts))])
         verdict = _memory_allows(group, accesses, level)
         if verdict and doubt is not None and not may_speculate(group, level):
             verdict = doubt
@@ -108,21 +108,41 @@ def may_move_at_all(op: Op, facts: Facts) -> Verdict:
     return YES
 
 
+def with_earlier_writers(op: Op, depth: int, walk: LoopWalk) -> tuple[list[Op], int]:
+    """A fill and the op that adds to it are an init together, though neither is alone.
+
+    Gives the ops to move, and how many loops hold what they use. For `op` alone that is `depth`.
+    """
+    group, deepest = inits.group_ending_in(op, walk.levels[-1]), depth
+    for member in group[:-1]:
+        own = None if member.skipped else walk.outermost(member)
+        if own is None or walk.facts.describe(member).pinned:
+            return [op], depth
+        if not may_move_at_all(member, walk.facts):
+            return [op], depth
+        deepest = max(deepest, own)
+    return group, deepest
+
+
+def only_allocates(described: Description) -> bool:
+    return described.allocation is not None and bool(described.effects) and not described.may_stop
+
+
 def frees_of(allocation: Op, level: Level) -> list[Op]:
     (access,) = level.facts.effects.own(allocation)
     return [free.op for free in level.summary.frees.on_same_base(access.whole())]
 
 
-def allocation_moves(op: Op, nest: Nest, outermost: int) -> Iterator[Move]:
+def allocation_moves(op: Op, walk: LoopWalk, outermost: int) -> Iterator[Move]:
     """As `moves`, for an op that only allocates."""
-    facts, levels = nest.facts, nest.levels
+    facts, levels = walk.facts, walk.levels
     if not (confined := _stays_in_its_iteration(op, levels[-1])):
         yield Move(len(levels) - 1, confined)
         return
     # The stack is popped where its scope ends, so a buffer that left would pile up.
     scopes = (around for around in op.ancestors() if facts.describe(around).pinned)
     scope = next(scopes, None) if facts.describe(op).on_stack else None
-    for move in moves([op], nest, outermost):
+    for move in moves([op], walk, outermost):
         level, verdict = levels[move.depth], move.verdict
         if level.natural:
             verdict &= No(Reason.UNSUPPORTED, level.op, "the loop has no one place where it ends")

@@ -23,7 +23,7 @@ from hoistery.analysis.repeats import rewritten_alike
 from hoistery.ir.mirror import Op
 from hoistery.legality.overlap import unthreatened
 from hoistery.legality.verdict import YES, Verdict
-from hoistery.passes import borders
+from hoistery.policy.memory import is_worth_trimming
 from hoistery.rewrite import buffers
 from hoistery.rewrite.context import Context
 from hoistery.rewrite.guarding import secure_if_it_pays
@@ -95,8 +95,7 @@ class _DeadWrites:
             if self.overwrites.is_never_read(write):
                 continue
             if (claims := self.overwrites.covering(write)) is None:
-                may_trim = context.options.level > 1
-                return may_trim and borders.trim(write, self.overwrites, context)
+                return context.options.level > 1 and self._trim(write)
             rule, message = "overwritten", "is overwritten before anything reads it"
             for claim in claims:
                 verdict &= unthreatened(write, self.overwrites.state.threats(claim), op)
@@ -104,6 +103,25 @@ class _DeadWrites:
             context.missed(op, "stays, though it is overwritten", verdict)
             return False
         return self._erase(op, rule, message)
+
+    def _trim(self, write: Access) -> bool:
+        """Shrink a fill to the cells that are not overwritten, as in padding."""
+        op, context = write.op, self.context
+        if write.footprint is None or (fill := bulk.filled(op, self.facts)) is None:
+            return False
+        scalar, target = fill
+        if not target.type.scalar.is_number or not buffers.can_take_boxes(target):
+            return False
+        if (boxes := self.overwrites.spared(write.footprint)) is None:
+            return False
+        if not is_worth_trimming(target.type, [box.sizes for box in boxes], context.options):
+            return False
+        if context.apply("border", op, "fills only the cells that are not overwritten"):
+            builder = context.before(op)
+            for box in boxes:
+                buffers.fill(builder, scalar, buffers.subview(builder, target, box))
+            context.discard(op)
+        return op.erased
 
     def _erase(self, op: Op, rule: str, message: str) -> bool:
         if self.context.apply(rule, op, message):

@@ -4,7 +4,7 @@
 no write to those cells between. Writes through buffers that may overlap are ruled out by a guard,
 where the load runs often enough to pay for one. Races are undefined, so only an op with unknown
 effects, such as an atomic or a barrier, lets another thread's write in. For a tensor,
-`analysis.inserts` knows the value.
+`analysis.inserts` knows the value. `legality.recurrences` argues for one from the last iteration.
 """
 
 from __future__ import annotations
@@ -17,20 +17,24 @@ from hoistery.analysis.aliases import Base
 from hoistery.analysis.contents import Contents, Copied, Found, Merged, Uniform
 from hoistery.analysis.globals import number_in
 from hoistery.analysis.inserts import INSERTS, source_of
+from hoistery.analysis.loops import counters_of
 from hoistery.analysis.repeats import LOADS, reloaded
 from hoistery.domains.footprint import Footprint, cells_key
 from hoistery.domains.footprint_parts import position_in
 from hoistery.ir.mirror import Op, Value
 from hoistery.ir.types import Type
 from hoistery.legality.overlap import unthreatened
-from hoistery.legality.verdict import No, Verdict
-from hoistery.passes import recurrences
+from hoistery.legality.recurrences import may_carry, recurrences_in
+from hoistery.legality.verdict import No, Reason, Verdict
 from hoistery.rewrite import buffers, carrying, lanes
+from hoistery.rewrite.builder import has_zero
 from hoistery.rewrite.context import Context
 from hoistery.rewrite.guarding import secure_if_it_pays
-from hoistery.rewrite.transfers import can_pad, padded
+from hoistery.rewrite.transfers import can_pad, carry_to_load, padded, recipe
 from hoistery.semantics.structure import Transfer
 
+_LOOPS = ("scf.for", "affine.for")
+_MAX_CARRIED = 8
 _TENSOR_READS = ("tensor.extract", "tensor.extract_slice", "vector.transfer_read")
 
 
@@ -38,7 +42,7 @@ def run(function: Op, context: Context) -> None:
     _forward_inserts(function, context)
     _forward(function, context, may_reshape=True)
     # The load that starts a recurrence often reads what has just been stored.
-    if recurrences.carry_stores(function, context):
+    if _carry_stores(function, context):
         _forward(function, context, may_reshape=True)
 
 
@@ -73,6 +77,34 @@ def _forward_inserts(function: Op, context: Context) -> None:
         if steps is not None and context.apply("tensor", op, "reads what was inserted there"):
             builder = context.before(op)
             context.discard(op, [padded(builder, read, lanes.take(builder, value, steps))])
+
+
+def _carry_stores(function: Op, context: Context) -> bool:
+    """Whether anything changed.
+
+    A load that follows a store so closely has already kept the loop from being vectorised. One
+    that follows another load has not, and is left alone.
+    """
+    if context.program.names.isdisjoint(_LOOPS):
+        return False
+    facts, edits = context.facts, len(context.editor.edits)
+    for loop in context.walk(function):
+        for counter in counters_of(loop, facts) if loop.name in _LOOPS else ():
+            for load, store in recurrences_in(loop, counter, facts)[:_MAX_CARRIED]:
+                verdict = may_carry(load, store, loop, counter, facts)
+                if not (verdict := verdict and _carry(load, store, loop, verdict, context)):
+                    context.missed(load, "loads what the last iteration stored", verdict, loop)
+    return len(context.editor.edits) > edits
+
+
+def _carry(load: Op, store: Op, loop: Op, verdict: Verdict, context: Context) -> Verdict:
+    setup = recipe(load.operands, loop, context.facts, loop.body.arguments[0])
+    if setup is None or not has_zero(load.result.type):
+        return No(Reason.UNSUPPORTED, load)
+    verdict = secure_if_it_pays(verdict, load, context, may_guard=True)
+    if verdict and context.apply("carry", load, "takes its value from the last iteration", loop):
+        carry_to_load(load, store.operands[0], loop, setup, context)
+    return verdict
 
 
 class _Forwarder:

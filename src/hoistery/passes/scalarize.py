@@ -7,17 +7,12 @@ any write is undefined, and becomes zero.
 
 from __future__ import annotations
 
-from collections.abc import Hashable
 from math import prod
 
-from hoistery.analysis import bulk
-from hoistery.analysis.accesses import AccessSet
 from hoistery.analysis.buffers import accesses_of, is_unused
 from hoistery.analysis.cfg import FlowGraph
-from hoistery.analysis.facts import Facts
-from hoistery.domains.footprint import cells_key, known_to_cover
+from hoistery.analysis.parts import parts_of
 from hoistery.ir.mirror import Block, Op, Value
-from hoistery.ir.types import Type
 from hoistery.legality.verdict import No, Reason
 from hoistery.rewrite import buffers, carrying, lanes
 from hoistery.rewrite.builder import has_zero
@@ -26,11 +21,9 @@ from hoistery.rewrite.threading import Threader
 from hoistery.semantics.description import OPEN
 
 _ALLOCATIONS = ("memref.alloc", "memref.alloca")
-_MAX_PARTS = 32
 _MAX_CARRIED = 64
 _MAX_CELLS = 1024
 _MAX_BLOCK_VISITS = 200_000
-_Parts = dict[tuple[Hashable, Type], list[Op]]
 
 
 def run(function: Op, context: Context) -> None:
@@ -56,7 +49,9 @@ class _Scalarizer:
         if not facts.aliases.is_private(buffer):
             return
         users = accesses_of(buffer, facts)
-        if not (parts := _parts(buffer, users, facts)):
+        if not (parts := parts_of(buffer, users, facts)):
+            return
+        if not all(has_zero(held) and lanes.spread(buffer.type.scalar, held) for _, held in parts):
             return
         if (refusal := self._in_the_way(buffer, users, len(parts))) is not None:
             context.missed(allocation, "stays in memory", refusal)
@@ -66,10 +61,8 @@ class _Scalarizer:
         for (_, held), accesses in parts.items():
             threader = Threader(accesses, allocation.parent, context)
             zero = context.before(allocation).constant(0, held)
-            if all(
-                block is buffer.block or block.region is not buffer.block.region
-                for block in threader.holders
-            ):
+            in_region = (b for b in threader.holders if b.region is buffer.block.region)
+            if all(block is buffer.block for block in in_region):
                 threader.along(buffer.block, zero)
             else:
                 graph = self._graph(buffer.block.region)
@@ -118,33 +111,3 @@ class _Scalarizer:
             return No(Reason.OVER_BUDGET)
         self._visits = visits
         return None
-
-
-def _parts(buffer: Value, users: list[Op], facts: Facts) -> _Parts | None:
-    """The accesses of each part, if any two parts are apart. A fill belongs to all of them."""
-    parts: _Parts = {}
-    taken, fills = AccessSet(facts), []
-    for op in users:
-        accesses, transfer = facts.effects.own(op), facts.describe(op).transfer
-        if len(accesses) != 1 or (cells := accesses[0].footprint) is None:
-            return None
-        if accesses[0].base is not buffer or cells.frame.layout is None:
-            return None
-        if bulk.filled(op, facts) and known_to_cover(cells, facts.views.of(buffer)):
-            fills.append(op)
-            continue
-        if transfer is None or not transfer.is_whole or any(form.terms for form in cells.forms()):
-            return None
-        held, layout = (transfer.stored or op.result).type, cells.layout()
-        if not has_zero(held) or not cells.frame.distinct_cells:
-            return None
-        if layout is None or any(form.terms for form in (layout.offset, *layout.strides)):
-            return None
-        if (key := (cells_key(cells), held)) not in parts:
-            if len(parts) == _MAX_PARTS or any(taken.on_same_base(accesses[0])):
-                return None
-            taken.add(accesses[0])
-        parts.setdefault(key, []).append(op)
-    if any(lanes.spread(buffer.type.scalar, held) is None for _, held in parts):
-        return None
-    return {key: accesses + fills for key, accesses in parts.items()}

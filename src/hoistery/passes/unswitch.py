@@ -9,8 +9,9 @@ from __future__ import annotations
 from collections import Counter
 from itertools import islice
 
+from hoistery.analysis.facts import Facts
 from hoistery.analysis.forms import values_in
-from hoistery.analysis.loops import trip_count
+from hoistery.analysis.loops import trip_counts
 from hoistery.analysis.poison import known_not_poison
 from hoistery.ir.mirror import Op, Value
 from hoistery.legality.verdict import No, Reason
@@ -32,7 +33,7 @@ def run(function: Op, context: Context) -> None:
         return
     copies: Counter[Op] = Counter()
     for first in [op for op in context.walk(function) if op.name in _BRANCHES]:
-        if not first.erased and (loop := _outermost(first, context)):
+        if not first.erased and (loop := _loop_to_fork(first, context)):
             _unswitch_nest(loop, first, copies, context)
 
 
@@ -48,40 +49,45 @@ def _unswitch_nest(loop: Op, first: Op, copies: Counter[Op], context: Context) -
         copies[nest] += 1
         for each in _unswitch(loop, branch, context):
             inner = (op for op in context.walk(each) if op.name in _BRANCHES)
-            pending += islice(((each, op) for op in inner if _outermost(op, context) is each), 1)
+            if again := next((op for op in inner if _loop_to_fork(op, context) is each), None):
+                pending.append((each, again))
 
 
-def _outermost(branch: Op, context: Context) -> Op | None:
-    facts = context.facts
-    described, found = facts.describe(branch), None
+def _loop_to_fork(branch: Op, context: Context) -> Op | None:
+    facts, described = context.facts, context.facts.describe(branch)
     test = described.test
     assert test is not None
     needed = [test] if isinstance(test, Value) else [v for f in test.forms for v in values_in(f)]
+    loop = _outermost_without(needed, branch, facts)
+    if loop is None or described.safety is not Safety.ALWAYS or facts.on_accelerator(loop):
+        return None
+    if isinstance(test, Value) and facts.ranges.of(test, loop).value is not None:
+        return None  # It is for `ranges` to fold.
+    if not any(op.regions or facts.describe(op).effects for op in branch.inside()):
+        refusal = No(Reason.UNPROFITABLE)
+    elif not all(known_not_poison(value, facts, loop) for value in needed):
+        refusal = No(Reason.CONDITIONAL, None, "its condition may be poison")
+    else:
+        return loop
+    context.missed(branch, _STAYS, refusal, loop)
+    return None
+
+
+def _outermost_without(values: list[Value], branch: Op, facts: Facts) -> Op | None:
+    """The outermost loop around `branch` that defines none of `values`, and is fit to be copied."""
+    found = None
     for around in islice(branch.ancestors(), _MAX_LEVELS):
-        outer = facts.describe(around)
-        if outer.regions not in OPEN or not all(v.is_visible_at(around) for v in needed):
+        described = facts.describe(around)
+        if described.regions not in OPEN or not all(v.is_visible_at(around) for v in values):
             break
-        if outer.loop is None:
+        if described.loop is None:
             continue
         body = list(islice(around.inside(), _MAX_OPS))
         can_copy = all(facts.describe(op).copyable and not op.skipped for op in (around, *body))
         if len(body) == _MAX_OPS or not can_copy or BORDER in around.attributes:
             break
-        counts = [trip_count(counter, facts) for counter in outer.loop.counters] or [None]
-        if any(count is None or count >= _SHORT_LOOP for count in counts):
+        if any(count is None or count >= _SHORT_LOOP for count in trip_counts(around, facts)):
             found = around
-    if found is None or described.safety is not Safety.ALWAYS or facts.on_accelerator(found):
-        return None
-    if isinstance(test, Value) and not facts.ranges.of(test, found).modulus:
-        return None
-    refusal = None
-    if not any(op.regions or facts.describe(op).effects for op in branch.inside()):
-        refusal = No(Reason.UNPROFITABLE)
-    elif not all(known_not_poison(value, facts, found) for value in needed):
-        refusal = No(Reason.CONDITIONAL, None, "its condition may be poison")
-    if refusal is not None:
-        context.missed(branch, _STAYS, refusal, found)
-        return None
     return found
 
 

@@ -111,3 +111,10 @@ class HoistingPolicy:
 
     def _varies(self, user: Op, beside: Op) -> bool:
         return any(v.block is beside.block and v.op is not beside for v in user.operands)
+
+
+def is_worth_an_early_test(op: Op, policy: HoistingPolicy) -> bool:
+    """A test between loops keeps them from changing places. A nest or its buffer is worth that."""
+    if policy.facts.describe(op).allocation is not None:
+        return any(user.regions for user in op.result.users)
+    return not policy.is_cheap(op)

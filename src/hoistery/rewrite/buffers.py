@@ -1,11 +1,13 @@
-"""Edits to whole buffers: filling one, and erasing one that nothing needs."""
+"""Edits to buffers: filling one, viewing a part of one, and erasing one that nothing needs."""
 
 from hoistery.analysis.buffers import views_and_users
+from hoistery.domains.footprint_parts import Box
 from hoistery.ir import attributes
 from hoistery.ir.mirror import Op, Value
 from hoistery.rewrite.builder import Builder
 from hoistery.rewrite.context import Context
-from hoistery.semantics.structure import Size
+from hoistery.rewrite.substitution import may_take_subview, subview_type
+from hoistery.semantics.structure import Size, Window
 
 
 def fill(builder: Builder, scalar: Value, target: Value) -> Op:
@@ -14,6 +16,26 @@ def fill(builder: Builder, scalar: Value, target: Value) -> Op:
     body = editor.add_region(op, [scalar.type, scalar.type])
     body.link(editor.create("linalg.yield", body.arguments[:1], [], None, builder.origin), None)
     return builder.insert(op)
+
+
+def can_take_boxes(memref: Value) -> bool:
+    of = memref.type
+    is_plain = of.is_static and of.layout != "other" and not of.memory_space
+    return is_plain and may_take_subview(memref)
+
+
+def subview(builder: Builder, memref: Value, box: Box) -> Value:
+    (offsets, sizes), steps = box, [1] * len(box.sizes)
+    window = Window(memref, offsets, sizes, steps, range(len(sizes)))
+    return builder.value(
+        "memref.subview",
+        [memref],
+        subview_type(memref.type, window, tuple(sizes)),
+        static_offsets=attributes.array(offsets),
+        static_sizes=attributes.array(sizes),
+        static_strides=attributes.array(steps),
+        operandSegmentSizes=attributes.segments(1, 0, 0, 0),
+    )
 
 
 def erase(buffer: Value, context: Context) -> None:

@@ -1,10 +1,13 @@
 """Loads and stores in new places, and what a load gives in lanes that it does not load."""
 
 from hoistery.analysis.facts import Facts
+from hoistery.analysis.loops import counters_of, known_to_run
 from hoistery.domains.linear import Linear
 from hoistery.ir.mirror import Op, Value
 from hoistery.ir.types import I1, like
+from hoistery.rewrite import carrying
 from hoistery.rewrite.builder import Builder
+from hoistery.rewrite.context import Context
 from hoistery.rewrite.lifting import only_if
 from hoistery.semantics.description import Safety
 from hoistery.semantics.structure import Size, Transfer
@@ -73,3 +76,15 @@ def padded(builder: Builder, load: Transfer, content: Value) -> Value:
     if padding.type is not content.type:
         padding = builder.value("vector.broadcast", [padding], content.type)
     return builder.arith("select", mask, content, padding)
+
+
+def carry_to_load(load: Op, stored: Value, loop: Op, setup: list[Op], context: Context) -> None:
+    """Give `load` what the last iteration stored. `setup` is the recipe for its first run."""
+    builder, (counter,) = context.before(loop, load), counters_of(loop, context.facts)
+    mapping = {counter.variable: builder.greatest(counter.lower)}
+    for op in setup:
+        builder.clone(op, mapping)
+    runs = None if known_to_run(loop, context.facts) else builder.runs([counter])
+    (argument,), _ = carrying.carry(loop, load_ahead(load, runs, builder, mapping), context)
+    carrying.hand_on(loop, 0, stored, context)
+    context.editor.replace(load, [argument])

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections import deque
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import islice
 
 from hoistery.analysis.cfg import FlowGraph, NaturalLoop
 from hoistery.analysis.effects import Summary
@@ -14,6 +15,8 @@ from hoistery.analysis.loops import known_to_run, run_key
 from hoistery.ir.mirror import Block, Op, Value, text_order
 from hoistery.semantics.description import OPEN, Safety
 from hoistery.semantics.structure import Loop
+
+_MAX_REGION_OPS = 512
 
 
 @dataclass(eq=False)
@@ -80,13 +83,13 @@ class Level:
         return text_order(earlier, later)
 
 
-class Nest:
+class LoopWalk:
     """Calls `visit` for each op in a loop of one scope. An op comes after those inside it.
 
     `visit` may move the op outwards, and wrap the loops around it in branches.
     """
 
-    def __init__(self, facts: Facts, visit: Callable[[Op, Nest], None]) -> None:
+    def __init__(self, facts: Facts, visit: Callable[[Op, LoopWalk], None]) -> None:
         self.facts = facts
         self.levels: list[Level] = []
         """Outermost first."""
@@ -98,6 +101,21 @@ class Nest:
         block = value.block
         return self._depths[block] if block in self._depths else self._depth_of_new(block)
 
+    def outermost(self, op: Op) -> int | None:
+        """How many loops hold the values that `op` uses. None if the innermost does."""
+        deepest, innermost = 0, len(self.levels)
+        for value in _inputs(op) if op.regions else op.operands:
+            depth = innermost if value is None else self.depth(value)
+            if depth >= innermost:
+                return None
+            if depth > deepest:
+                deepest = depth
+        return deepest
+
+    def varying(self, op: Op) -> Value | None:
+        """The first value that `op` uses from within the innermost loop."""
+        return next((v for v in _inputs(op) if v and self.depth(v) >= len(self.levels)), None)
+
     def _depth_of_new(self, block: Block) -> int:
         """A block that the walk has not met is one of a new branch, or lies outside the scope."""
         outer = getattr(block.parent, "block", None)
@@ -106,7 +124,7 @@ class Nest:
         depth = self._depths[block] = 0 if outer is None else self._depths[outer]
         return depth
 
-    def walk(self, op: Op) -> None:
+    def through(self, op: Op) -> None:
         level = self.levels[-1] if self.levels else Level(op, self.facts)
         outer = level.condition
         for index, region in enumerate(op.regions):
@@ -137,15 +155,15 @@ class Nest:
         described = self.facts.describe(op)
         if described.regions not in OPEN:
             if described.structured is None:
-                Nest(self.facts, self._visit).walk(op)
+                LoopWalk(self.facts, self._visit).through(op)
         elif described.loop:
             self.levels.append(
                 Level(op, self.facts, outer=self.levels[-1] if self.levels else None)
             )
-            self.walk(op)
+            self.through(op)
             self.levels.pop()
         else:
-            self.walk(op)
+            self.through(op)
 
     def _walk_graph(self, region: list[Block], around: Level) -> None:
         graph, base = self.facts.graphs.of(region), len(self.levels)
@@ -176,3 +194,17 @@ class Nest:
             block = graph.idom[other.header]
         entries = (p for p in graph.predecessors[header] if not graph.dominates(header, p))
         return Level(block.terminator, self.facts, loop, all(p is block for p in entries))
+
+
+def _inputs(op: Op) -> Iterator[Value | None]:
+    """The values from outside that an op uses, lazily. None if it is too large."""
+    yield from op.operands
+    own, inside = set(op.blocks()), op.inside()
+    for inner in islice(inside, _MAX_REGION_OPS):
+        if inner.regions:
+            own.update(inner.blocks())
+        for value in inner.operands:
+            if value.block not in own and not value.is_inside(op):
+                yield value
+    if next(inside, None) is not None:
+        yield None
