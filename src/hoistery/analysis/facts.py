@@ -44,7 +44,8 @@ class Facts:
             described = self.descriptions.describe(op)
             if described.callee is not None:
                 described = self.calls.describe(op, described)
-            self._described[op] = described
+            # A recursive call is described on the way, and its accesses follow from that.
+            described = self._described.setdefault(op, described)
         return described
 
     def constant(self, value: Value) -> int | float | None:
