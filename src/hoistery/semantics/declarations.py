@@ -26,8 +26,6 @@ from hoistery.semantics.registry import Descriptions
 from hoistery.semantics.structure import Index, Loop, Opaque, Permuted, View, sizes_of
 from hoistery.semantics.toml import Entry
 
-__all__ = ["Descriptions", "load", "parse"]
-
 VERSION = 1
 _NAME = re.compile(r"[^\s.*]+(\.[^\s.*]+)*\.([^\s.*]+|\*)")
 _FLAGS = ("speculatable", "terminates", "captures", "convergent", "pinned", "leaf")

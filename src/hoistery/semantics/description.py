@@ -100,6 +100,7 @@ class Description:
     allocation: tuple[Index, ...] | None = None
     """The sizes of the fresh buffer or tensor that is its result."""
     on_stack: bool = False
+    """It takes stack, for its buffer or for a descriptor, until its function returns."""
     global_buffer: SymbolName | None = None
     """The global that its result is."""
     distinct_results: bool = False
@@ -153,10 +154,21 @@ def pure(**more: Any) -> Description:
 
 PURE = pure()
 RESHAPE = pure(leaf=False)
+HEAVY_PURE = pure(cost=HEAVY)
 PURE_IF_DEFINED = plain()
 HEAVY_IF_DEFINED = plain(cost=HEAVY)
 TERMINATOR = pure(pinned=True, captures=True)
 
 
+def has_static_shapes(op: Op) -> bool:
+    return all(value.type.is_static for value in (*op.operands, *op.results))
+
+
+def if_static(described: Description, otherwise: Description) -> Describer:
+    """For an op that is defined if its shapes agree. The verifier checks only static ones."""
+    return lambda op: described if has_static_shapes(op) else otherwise
+
+
 def table(dialect: str, names: str, describer: Describer) -> dict[str, Describer]:
+    """The same describer for each of the names, which are parted by white space."""
     return {f"{dialect}.{name}": describer for name in names.split()}

@@ -12,9 +12,11 @@ _INDEX_TWINS = {
     **{name: f"{name}i" for name in ("add", "sub", "mul", "and", "or", "xor", "shl")},
     **{
         f"{name}{sign}": f"{name}{sign}i"
-        for name in ("div", "rem", "ceildiv", "min", "max", "shr")
+        for name in ("div", "rem", "min", "max", "shr")
         for sign in "su"
     },
+    # Not `ceildivs`, whose lowering gives the wrong sign for the least index.
+    "ceildivu": "ceildivui",
     "floordivs": "floordivsi",
     "casts": "index_cast",
     "castu": "index_castui",

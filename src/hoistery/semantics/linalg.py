@@ -5,6 +5,7 @@ from hoistery.ir.mirror import Op
 from hoistery.semantics.description import (
     HEAVY,
     HEAVY_IF_DEFINED,
+    HEAVY_PURE,
     TERMINATOR,
     UNKNOWN,
     Describer,
@@ -34,12 +35,12 @@ def _structured(op: Op) -> Description:
             effects.append(Effect(Kind.READ, operand))
         if index >= split:
             effects.append(Effect(Kind.INIT, operand, maps[index].is_permutation))
-    # The verifier checks static shapes against the maps. A buffer may have been freed.
-    checked = not effects and all(operand.type.is_static for operand in op.operands)
+    structured = Structured(op.operands[:split], op.operands[split:], maps)
+    checked = not effects and structured.is_verified  # A buffer may have been freed.
     return plain(
         *effects,
         safety=Safety.ALWAYS if checked else Safety.UNKNOWN,
-        structured=Structured(op.operands[:split], op.operands[split:], maps),
+        structured=structured,
         cost=HEAVY,
     )
 
@@ -53,13 +54,13 @@ def _elementwise_maps(op: Op) -> tuple[AffineMap, ...] | None:
     return (identity if op.name == "linalg.copy" else AffineMap(rank, 0, ()), identity)
 
 
-def _whole(op: Op) -> Description:
-    """An op without a body, from its first operand into its second."""
+def _without_body(op: Op) -> Description:
+    """It computes its second operand from its first."""
     source, target = op.operands[:2]
     if source.type.kind == target.type.kind == "tensor":
         tiles = op.attr("static_inner_tiles", ())
         checked = source.type.is_static and target.type.is_static and min(tiles, default=1) > 0
-        return pure(cost=HEAVY) if checked else HEAVY_IF_DEFINED
+        return HEAVY_PURE if checked else HEAVY_IF_DEFINED
     return UNKNOWN
 
 
@@ -67,5 +68,5 @@ OPS: dict[str, Describer] = {
     "linalg.*": _structured,
     "linalg.yield": TERMINATOR,
     "linalg.index": pure(pinned=True),
-    **table("linalg", "softmax pack unpack", _whole),
+    **table("linalg", "softmax pack unpack", _without_body),
 }

@@ -1,4 +1,4 @@
-"""The memref and bufferization dialects."""
+"""The memref dialect, and the loads, stores and slices that other dialects share with it."""
 
 from collections.abc import Sequence
 
@@ -6,7 +6,6 @@ from hoistery.ir.mirror import Op, Value
 from hoistery.ir.types import Type
 from hoistery.semantics import control
 from hoistery.semantics.description import (
-    ANYTHING,
     HEAVY,
     PURE,
     PURE_IF_DEFINED,
@@ -41,8 +40,10 @@ def transferring(transfer: Transfer, *, proved_by_bounds: bool = True) -> Descri
     safety = Safety.IN_BOUNDS if proved_by_bounds else Safety.UNKNOWN
     buffer, stored = transfer.buffer, transfer.stored
     if buffer.type.kind == "tensor":
-        is_slice = stored is not None and stored.type.kind == "tensor"
-        return plain(safety=safety, transfer=transfer, cost=HEAVY if is_slice else 2)
+        cost = HEAVY if stored is not None and stored.type.kind == "tensor" else 2
+        if buffer.type.layout == "other":  # An encoding, such as a sparse one, has its own rules.
+            return plain(cost=cost)
+        return plain(safety=safety, transfer=transfer, cost=cost)
     effect = Effect(Kind.READ if stored is None else Kind.INIT, buffer, transfer.is_whole)
     keeps = stored is not None and stored.type.kind == "memref"
     return plain(effect, safety=safety, transfer=transfer, cost=2, captures=keeps)
@@ -84,10 +85,40 @@ def _subview(op: Op) -> Description:
 
 def _cast(op: Op) -> Description:
     (source,) = op.operands
-    both_ranked = source.type.ranked and op.result.type.ranked
-    view = Permuted(source) if both_ranked else Opaque(source)
-    # From an unranked memref, a cast reads a descriptor that may have another rank.
-    return plain(safety=Safety.ALWAYS if source.type.ranked else Safety.UNKNOWN, view=view)
+    old, new = source.type, op.result.type
+    view = Permuted(source) if old.ranked and new.ranked else Opaque(source)
+    # Accesses take their addresses from the new type, so what it adds to the old must be true.
+    is_true = old.ranked and (not new.ranked or _only_forgets(old, new))
+    return plain(safety=_always_if(is_true), view=view, on_stack=not new.ranked)
+
+
+def _only_forgets(old: Type, new: Type) -> bool:
+    """Whether each size, stride and offset that `new` states is stated by `old` too."""
+    if "other" in (old.layout, new.layout):
+        return False
+    pairs = zip(_stated(old), _stated(new), strict=True)
+    return all(in_old or not in_new for in_old, in_new in pairs)
+
+
+def _stated(of: Type) -> list[bool]:
+    """For each size, the offset and each stride, whether the type fixes it."""
+    sizes = [size is not None for size in of.shape]
+    if of.layout == "identity":
+        return [*sizes, True, *(all(sizes[k + 1 :]) for k in range(len(sizes)))]
+    return [*sizes, *(n is not None for n in (of.offset, *of.strides))]
+
+
+def _always_if(condition: bool) -> Safety:
+    return Safety.ALWAYS if condition else Safety.UNKNOWN
+
+
+def _opaque(op: Op) -> Description:
+    return pure(view=Opaque(op.operands[0]), on_stack=not op.result.type.ranked)
+
+
+def _reshape(op: Op) -> Description:
+    source, shape = op.operands
+    return plain(Effect(Kind.READ, shape), view=Opaque(source), on_stack=not op.result.type.ranked)
 
 
 def _reinterpret(op: Op) -> Description:
@@ -101,14 +132,14 @@ def _expand(op: Op) -> Description:
     sizes = mixed(op.attr("static_output_shape"), op.operands[1:])
     view = Expanded(op.operands[0], op.attr("reassociation"), sizes)
     # With a dynamic size, the lowering divides by the others.
-    return plain(safety=Safety.ALWAYS if op.result.type.is_static else Safety.UNKNOWN, view=view)
+    return plain(safety=_always_if(op.result.type.is_static), view=view)
 
 
 def _allocation(op: Op) -> Description:
     dynamic, symbols = op.operand_groups() if op.operands else ((), ())
     return plain(
         Effect(Kind.ALLOCATE, op.result, True),
-        safety=Safety.UNKNOWN if dynamic or symbols else Safety.ALWAYS,
+        safety=_always_if(not dynamic and not symbols),
         allocation=sizes_of(op.result, dynamic),
         on_stack=op.name == "memref.alloca",
         cost=50,
@@ -127,14 +158,8 @@ def _realloc(op: Op) -> Description:
     return plain(*effects, pinned=True, captures=True)  # The result may be the old buffer.
 
 
-def _materialize(op: Op) -> Description:
-    if op.results:
-        return plain(pinned=True, cost=HEAVY)
-    return plain(Effect(Kind.WRITE, op.operands[1], True), pinned=True, captures=True, cost=HEAVY)
-
-
 # An atomic orders the accesses around it, on any memory.
-_ATOMIC = plain(*ANYTHING[:2], pinned=True, captures=True)
+_ATOMIC = plain(Effect(Kind.READ), Effect(Kind.WRITE), pinned=True, captures=True)
 
 OPS: dict[str, Describer] = {
     "memref.alloc": _allocation,
@@ -151,7 +176,6 @@ OPS: dict[str, Describer] = {
     "memref.subview": _subview,
     "memref.cast": _cast,
     "memref.assume_alignment": lambda op: plain(view=Permuted(op.operands[0])),
-    "memref.memory_space_cast": lambda op: pure(view=Opaque(op.operands[0])),
     "memref.transpose": lambda op: pure(
         view=Permuted(op.operands[0], op.attr("permutation").selection)
     ),
@@ -160,11 +184,9 @@ OPS: dict[str, Describer] = {
     ),
     "memref.expand_shape": _expand,
     "memref.reinterpret_cast": _reinterpret,
-    "memref.view": lambda op: pure(view=Opaque(op.operands[0])),
+    **table("memref", "view memory_space_cast", _opaque),
     "memref.extract_strided_metadata": lambda op: pure(view=Opaque(op.operands[0], False)),
-    "memref.reshape": lambda op: plain(
-        Effect(Kind.READ, op.operands[1]), view=Opaque(op.operands[0])
-    ),
+    "memref.reshape": _reshape,
     "memref.extract_aligned_pointer_as_index": pure(captures=True),
     "memref.distinct_objects": plain(distinct_results=True, captures=True, pinned=True),
     "memref.global": control.DEFINITION,
@@ -174,18 +196,4 @@ OPS: dict[str, Describer] = {
     **table("memref", "alloca_scope.return atomic_yield", TERMINATOR),
     **table("memref", "atomic_rmw generic_atomic_rmw", _ATOMIC),
     **table("memref", "dma_start dma_wait", UNKNOWN),
-    "bufferization.alloc_tensor": plain(pinned=True),
-    "bufferization.clone": lambda op: plain(
-        Effect(Kind.READ, op.operands[0]),
-        Effect(Kind.ALLOCATE, op.result),
-        pinned=True,
-        captures=True,  # It may be lowered to an alias of its operand.
-    ),
-    "bufferization.to_tensor": lambda op: plain(
-        Effect(Kind.READ, op.operands[0]), pinned=True, captures=True
-    ),
-    "bufferization.to_buffer": plain(pinned=True),
-    "bufferization.materialize_in_destination": _materialize,
-    "bufferization.dealloc": plain(Effect(Kind.FREE), pinned=True, captures=True),
-    "bufferization.dealloc_tensor": plain(pinned=True),
 }

@@ -3,13 +3,34 @@
 from collections.abc import Mapping
 
 from hoistery.ir.mirror import Op
-from hoistery.semantics import affine, control, linalg, memrefs, runtimes, scalars, tensors, vectors
+from hoistery.semantics import (
+    affine,
+    bufferization,
+    control,
+    gpu,
+    linalg,
+    memrefs,
+    runtimes,
+    scalars,
+    tensors,
+    vectors,
+)
 from hoistery.semantics.description import UNKNOWN, Describer, Description
 
+_DIALECTS = (
+    scalars,
+    control,
+    affine,
+    memrefs,
+    bufferization,
+    vectors,
+    tensors,
+    linalg,
+    runtimes,
+    gpu,
+)
 BUILT_IN: dict[str, Describer] = {
-    name: describer
-    for dialect in (scalars, control, affine, memrefs, vectors, tensors, linalg, runtimes)
-    for name, describer in dialect.OPS.items()
+    name: describer for dialect in _DIALECTS for name, describer in dialect.OPS.items()
 }
 
 

@@ -1,17 +1,23 @@
-"""Globals, hints and accelerators: util, flow, ml_program and gpu."""
+"""Globals, calls and hints: ml_program, and IREE's util and flow."""
+
+from math import prod
 
 from hoistery.ir.mirror import Op
 from hoistery.semantics import control
 from hoistery.semantics.description import (
+    ANYTHING,
     HEAVY,
-    PURE,
+    HEAVY_PURE,
     RESHAPE,
     TERMINATOR,
+    UNKNOWN,
     Describer,
     Description,
     Effect,
     Kind,
     Safety,
+    has_static_shapes,
+    if_static,
     plain,
     pure,
     table,
@@ -26,28 +32,36 @@ def _store(op: Op) -> Description:
     return plain(Effect(Kind.INIT, op.attr("global"), True), safety=Safety.ALWAYS, captures=True)
 
 
-def _device_free(op: Op) -> Description:
-    """It may wait for the device, whose writes then show."""
-    if op.results or len(op.operands) > 1:
-        return Description()
-    effects = Effect(Kind.FREE, op.operands[0], True), Effect(Kind.WRITE)
-    return plain(*effects, pinned=True, captures=True)
+def _store_indirect(op: Op) -> Description:
+    """An initializer may set an immutable global so, which no unknown op is taken to reach."""
+    address = op.operands[1].op
+    if address is None or address.name != "util.global.address":
+        return UNKNOWN
+    return Description((*ANYTHING, Effect(Kind.WRITE, address.attr("global"))))
 
 
 def _call(op: Op) -> Description:
     """With tied operands, the callee works in place, and the results depend on that."""
     tied = any(index >= 0 for index in op.attr("tied_operands", ()))
-    return Description() if tied else control.call(op)
+    return UNKNOWN if tied else control.call(op)
 
 
-def _if_static(described: Description) -> Describer:
-    """Sizes that are operands are claims that nothing has checked."""
-    return lambda op: (
-        described if all(v.type.is_static for v in (*op.operands, *op.results)) else Description()
-    )
+def _format(op: Op) -> Description:
+    """It copies the content of an operand that is a buffer."""
+    return pure(cost=50) if all(value.type.is_integer for value in op.operands) else UNKNOWN
 
 
-_KERNEL = pure(pinned=True, copyable=False, regions="function", accelerator=True)
+def _reshape(op: Op) -> Description:
+    """Nothing verifies that the two tensors are of one size."""
+    if not has_static_shapes(op):
+        return UNKNOWN
+    old, new = op.operands[0].type, op.result.type
+    widths = (1, 1) if old.scalar is new.scalar else (old.scalar.width, new.scalar.width)
+    sizes = [
+        width * prod(n or 0 for n in of.shape) for width, of in zip(widths, (old, new), strict=True)
+    ]
+    return RESHAPE if all(widths) and sizes[0] == sizes[1] else UNKNOWN
+
 
 OPS: dict[str, Describer] = {
     **table("util", "func initializer", control.FUNCTION),
@@ -56,16 +70,17 @@ OPS: dict[str, Describer] = {
     "util.global": control.DEFINITION,
     "util.global.load": _load,
     "util.global.store": _store,
+    "util.global.store.indirect": _store_indirect,
     "util.assume.int": plain(pinned=True),  # The promise holds only where it is made.
     "util.optimization_barrier": plain(pinned=True, captures=True),
     "util.unfoldable_constant": pure(pinned=True),
-    **table("util", "buffer.constant", pure(cost=0)),
-    "util.string.format": pure(cost=50),
+    "util.buffer.constant": pure(cost=0),
+    "util.string.format": _format,
     "flow.tensor.constant": pure(cost=0),
-    "flow.tensor.encode": _if_static(pure(cost=HEAVY)),
-    **table("flow", "tensor.bitcast tensor.reshape", _if_static(RESHAPE)),
-    "iree_tensor_ext.bitcast": _if_static(RESHAPE),
-    "flow.dispatch.region": _if_static(pure(cost=HEAVY, accelerator=True)),
+    "flow.tensor.encode": if_static(HEAVY_PURE, UNKNOWN),
+    **table("flow", "tensor.bitcast tensor.reshape", _reshape),
+    "iree_tensor_ext.bitcast": _reshape,
+    "flow.dispatch.region": if_static(pure(cost=HEAVY, accelerator=True), UNKNOWN),
     "flow.return": TERMINATOR,
     "ml_program.func": control.FUNCTION,
     "ml_program.return": control.RETURN,
@@ -73,22 +88,4 @@ OPS: dict[str, Describer] = {
     "ml_program.global_load": _load,
     "ml_program.global_load_const": _load,
     "ml_program.global_store": _store,
-    "gpu.module": pure(pinned=True, copyable=False, regions="module", accelerator=True),
-    "gpu.func": _KERNEL,
-    "gpu.launch": Description(accelerator=True),
-    "gpu.dealloc": _device_free,
-    "gpu.return": control.RETURN,
-    **table("gpu", "terminator yield", TERMINATOR),
-    **table(
-        "gpu",
-        """thread_id block_id block_dim grid_dim global_id lane_id subgroup_id subgroup_size
-        num_subgroups cluster_id cluster_dim cluster_block_id cluster_dim_blocks""",
-        PURE,
-    ),
-    # These talk to other threads, but through no memory. A barrier is left unknown.
-    **table(
-        "gpu",
-        "shuffle rotate subgroup_reduce subgroup_broadcast",
-        plain(pinned=True, copyable=False, may_stop=True),
-    ),
 }

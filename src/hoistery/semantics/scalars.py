@@ -1,10 +1,14 @@
 """Arithmetic: arith, index, math, complex and ub."""
 
+from collections.abc import Callable
+
 from hoistery.domains.linear import Linear
 from hoistery.ir.mirror import Op, Value
 from hoistery.ir.types import INDEX
 from hoistery.semantics.description import (
     HEAVY,
+    HEAVY_IF_DEFINED,
+    HEAVY_PURE,
     PURE,
     UNKNOWN,
     Describer,
@@ -16,9 +20,8 @@ from hoistery.semantics.description import (
 )
 from hoistery.semantics.structure import Division
 
+_Describing = Callable[[Op], Description]
 _CONSTANT = pure(constant=True, cost=0)
-_ON_TENSORS = pure(cost=HEAVY)
-_ON_DYNAMIC_TENSORS = plain(cost=HEAVY)  # Undefined if the sizes differ.
 _INDEX_DIVISIONS = {
     "divs": "divsi",
     "divu": "divui",
@@ -30,26 +33,22 @@ _INDEX_DIVISIONS = {
 }
 
 
-def _elementwise(cost: int) -> Describer:
+def _elementwise(cost: int) -> _Describing:
     scalar = pure(cost=cost)
 
     def describe(op: Op) -> Description:
         of = op.results[0].type
         if of.kind != "tensor":
             return scalar
-        return _ON_TENSORS if of.is_static or len(op.operands) == 1 else _ON_DYNAMIC_TENSORS
+        sizes_agree = of.is_static or len(op.operands) == 1
+        return HEAVY_PURE if sizes_agree else HEAVY_IF_DEFINED
 
     return describe
 
 
-def _index_arithmetic(describe_index: Describer) -> Describer:
+def _index_arithmetic(on_index: _Describing) -> _Describing:
     otherwise = _elementwise(1)
-
-    def describe(op: Op) -> Description:
-        chosen = describe_index if op.results[0].type is INDEX else otherwise
-        return chosen if isinstance(chosen, Description) else chosen(op)
-
-    return describe
+    return lambda op: on_index(op) if op.results[0].type is INDEX else otherwise(op)
 
 
 def _sum(op: Op) -> Description:
@@ -64,15 +63,35 @@ def _product(op: Op) -> Description:
     return pure(linear=Linear.of(op.operands[0]) * Linear.of(op.operands[1]))
 
 
+def _least(op: Op) -> Description:
+    return pure(least_of=tuple(op.operands))
+
+
+def _greatest(op: Op) -> Description:
+    return pure(greatest_of=tuple(op.operands))
+
+
 def _division(op: Op) -> Description:
     mnemonic = op.name.partition(".")[2]
-    division = Division(_INDEX_DIVISIONS.get(mnemonic, mnemonic), *op.operands)
+    dividend, divisor = op.operands
+    # These two are lowered to divisions of the dividend's neighbours, which -1 may overflow.
+    is_direct = mnemonic not in ("ceildivs", "floordivs")
+    division = Division(
+        _INDEX_DIVISIONS.get(mnemonic, mnemonic), dividend if is_direct else None, divisor
+    )
     of = op.result.type
     safety = Safety.DIVISORS if of.kind != "tensor" or of.is_static else Safety.UNKNOWN
     return plain(safety=safety, divisions=(division,), cost=HEAVY if of.kind == "tensor" else 20)
 
 
-def _chosen(op: Op, _result: Value) -> list[Value] | None:
+def _cast(op: Op) -> Description:
+    kind = op.result.type.kind
+    if kind == "memref":  # The result is then an alias.
+        return UNKNOWN
+    return HEAVY_PURE if kind == "tensor" else PURE
+
+
+def _chosen(op: Op, _result: Value) -> list[Value]:
     return op.operands[1:]
 
 
@@ -89,11 +108,11 @@ OPS: dict[str, Describer] = {
     "llvm.mlir.undef": pure(cost=0),
     "llvm.mlir.poison": pure(cost=0),
     "llvm.mlir.constant": pure(cost=0),
-    **table("arith", "addi", _index_arithmetic(_sum)),
-    **table("arith", "subi", _index_arithmetic(_difference)),
-    **table("arith", "muli", _index_arithmetic(_product)),
-    "arith.minsi": _index_arithmetic(lambda op: pure(least_of=tuple(op.operands))),
-    "arith.maxsi": _index_arithmetic(lambda op: pure(greatest_of=tuple(op.operands))),
+    "arith.addi": _index_arithmetic(_sum),
+    "arith.subi": _index_arithmetic(_difference),
+    "arith.muli": _index_arithmetic(_product),
+    "arith.minsi": _index_arithmetic(_least),
+    "arith.maxsi": _index_arithmetic(_greatest),
     "arith.select": lambda op: _SELECT_TENSOR if op.operands[0].type.kind == "tensor" else _SELECT,
     **table(
         "arith",
@@ -102,19 +121,15 @@ OPS: dict[str, Describer] = {
         addui_extended mulsi_extended mului_extended scaling_extf scaling_truncf""",
         _elementwise(1),
     ),
-    **table(
-        "arith",
-        "bitcast index_cast index_castui",  # These also take memrefs, and then give an alias.
-        lambda op: UNKNOWN if op.result.type.kind == "memref" else _cast(op),
-    ),
+    **table("arith", "bitcast index_cast index_castui", _cast),
     **table("arith", "divf remf", _elementwise(12)),
     **table("arith", " ".join(_INDEX_DIVISIONS.values()), _division),
     **table("index", " ".join(_INDEX_DIVISIONS), _division),
     "index.add": _sum,
     "index.sub": _difference,
     "index.mul": _product,
-    "index.mins": lambda op: pure(least_of=tuple(op.operands)),
-    "index.maxs": lambda op: pure(greatest_of=tuple(op.operands)),
+    "index.mins": _least,
+    "index.maxs": _greatest,
     **table("index", "minu maxu and or xor shl shrs shru cmp casts castu sizeof", PURE),
     **table(
         "math",
@@ -137,7 +152,3 @@ OPS: dict[str, Describer] = {
         pure(cost=40),
     ),
 }
-
-
-def _cast(op: Op) -> Description:
-    return _ON_TENSORS if op.result.type.kind == "tensor" else PURE

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from hoistery.domains.affine import AffineMap
-from hoistery.domains.linear import Linear
+from hoistery.domains.linear import Linear, Symbol
 from hoistery.ir.mirror import Value
 from hoistery.ir.types import DYNAMIC
 
@@ -126,6 +126,7 @@ class Division(NamedTuple):
     mnemonic: str
     """As in `domains.transfer`. "floordiv" stands for any affine division."""
     dividend: Value | None
+    """None if it may be anything."""
     divisor: Value | Linear
 
 
@@ -135,6 +136,13 @@ class Structured(NamedTuple):
     inputs: Sequence[Value]
     outputs: Sequence[Value]
     maps: Sequence[AffineMap]
+
+    @property
+    def is_verified(self) -> bool:
+        """Whether the verifier has shown it in bounds. It tries only the two end points."""
+        terms = (term for held in self.maps for form in held.results for term in form.terms)
+        ascending = all(isinstance(atom, Symbol) and factor > 0 for atom, factor in terms)
+        return ascending and all(value.type.is_static for value in (*self.inputs, *self.outputs))
 
 
 def mixed(static: Sequence[int], dynamic: Sequence[Value]) -> list[Index]:

@@ -5,6 +5,7 @@ from hoistery.semantics import memrefs
 from hoistery.semantics.description import (
     HEAVY,
     HEAVY_IF_DEFINED,
+    HEAVY_PURE,
     PURE,
     PURE_IF_DEFINED,
     RESHAPE,
@@ -13,6 +14,8 @@ from hoistery.semantics.description import (
     Describer,
     Description,
     Safety,
+    has_static_shapes,
+    if_static,
     plain,
     pure,
     table,
@@ -20,24 +23,19 @@ from hoistery.semantics.description import (
 from hoistery.semantics.structure import Transfer, sizes_of
 
 SCANS = ("tm_tensor.scan", "iree_linalg_ext.scan")
-_HEAVY = pure(cost=HEAVY)
+_CHECKED_BY_SHAPES = if_static(HEAVY_PURE, HEAVY_IF_DEFINED)
+_BROADCAST = if_static(pure(cost=HEAVY, leaf=False), HEAVY_IF_DEFINED)
+_METADATA = if_static(RESHAPE, PURE_IF_DEFINED)
 
 
-def _all_static(op: Op) -> bool:
-    return all(value.type.is_static for value in (*op.operands, *op.results))
+def _pad(op: Op) -> Description:
+    return HEAVY_PURE if len(op.operands) == 1 and has_static_shapes(op) else HEAVY_IF_DEFINED
 
 
-def _checked_by_shapes(op: Op) -> Description:
-    """Defined if the shapes agree, which the verifier has checked if they are static."""
-    return _HEAVY if _all_static(op) else HEAVY_IF_DEFINED
-
-
-def _broadcast(op: Op) -> Description:
-    return pure(cost=HEAVY, leaf=False) if _all_static(op) else HEAVY_IF_DEFINED
-
-
-def _metadata(op: Op) -> Description:
-    return RESHAPE if _all_static(op) else PURE_IF_DEFINED
+def _scan(op: Op) -> Description:
+    if not op.results:  # It works on buffers.
+        return UNKNOWN
+    return HEAVY_PURE if has_static_shapes(op) else HEAVY_IF_DEFINED
 
 
 def _slice(op: Op) -> Description:
@@ -65,18 +63,17 @@ OPS: dict[str, Describer] = {
     ),
     **table("tensor", "extract_slice insert_slice", _slice),
     **table("tensor", "rank from_elements", PURE),
-    **table("tensor", "cast bitcast collapse_shape expand_shape", _metadata),
-    **table("tensor", "concat generate", _checked_by_shapes),
-    "tensor.splat": _broadcast,
-    **table("stablehlo", "broadcast broadcast_in_dim", _broadcast),
-    "tensor.pad": lambda op: _checked_by_shapes(op) if len(op.operands) == 1 else HEAVY_IF_DEFINED,
+    **table("tensor", "cast bitcast collapse_shape expand_shape", _METADATA),
+    **table("tensor", "concat generate", _CHECKED_BY_SHAPES),
+    "tensor.splat": _BROADCAST,
+    "tensor.pad": _pad,
     **table("tensor", "reshape gather scatter", HEAVY_IF_DEFINED),
     **table("tensor", "yield parallel_insert_slice", TERMINATOR),
-    **dict.fromkeys(SCANS, lambda op: _checked_by_shapes(op) if op.results else UNKNOWN),
+    **dict.fromkeys(SCANS, _scan),
     "tm_tensor.yield": TERMINATOR,
     "iree_linalg_ext.yield": TERMINATOR,
     **table("tosa", "const const_shape", pure(cost=0)),
-    **table("tosa", "reshape identity", _metadata),
+    **table("tosa", "reshape identity", _METADATA),
     **table(
         "tosa",
         """abs add argmax avg_pool2d bitwise_and bitwise_not bitwise_or bitwise_xor cast ceil clamp
@@ -85,7 +82,7 @@ OPS: dict[str, Describer] = {
         minimum mul negate pad pow reciprocal reduce_all reduce_any reduce_max reduce_min
         reduce_product reduce_sum resize reverse rfft2d rsqrt select sigmoid sin slice sub tanh tile
         transpose transpose_conv2d""",
-        _checked_by_shapes,
+        _CHECKED_BY_SHAPES,
     ),
     **table(
         "tosa",
@@ -94,8 +91,9 @@ OPS: dict[str, Describer] = {
         HEAVY_IF_DEFINED,
     ),
     **table("stablehlo", "constant iota", pure(cost=0)),
+    **table("stablehlo", "broadcast broadcast_in_dim", _BROADCAST),
     "stablehlo.return": TERMINATOR,
-    **table("stablehlo", "reshape get_dimension_size tuple get_tuple_element", _metadata),
+    **table("stablehlo", "reshape get_dimension_size tuple get_tuple_element", _METADATA),
     **table(
         "stablehlo",
         """abs add and atan2 batch_norm_inference bitcast_convert cbrt
@@ -105,7 +103,7 @@ OPS: dict[str, Describer] = {
         popcnt real reduce reduce_precision reduce_window reverse round_nearest_afz
         round_nearest_even rsqrt select shift_left shift_right_arithmetic shift_right_logical sign
         sine slice sort sqrt subtract tan tanh transpose xor""",
-        _checked_by_shapes,
+        _CHECKED_BY_SHAPES,
     ),
     **table(
         "stablehlo",
