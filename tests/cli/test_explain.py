@@ -47,6 +47,12 @@ def test_text_has_the_remark_the_op_in_the_way_and_a_hint(hoistery):
     assert "\x1b" not in "".join(lines)
 
 
+def test_a_loop_that_opts_out_is_named_for_every_pass(remarks):
+    source = TWO_LOOPS.replace("  }\n", "  } {hoistery.skip}\n", 1)
+    (remark,) = remarks("-f", "small", "--pass", "licm", source=source)
+    assert (remark["line"], remark["message"]) == (2, "opted out of every pass")
+
+
 def test_the_costliest_miss_comes_first(remarks):
     first, second = remarks("-O1", "--missed")
     assert (first["line"], first["blocker"]["op"], first["loop"]["line"]) == (11, "acme.dma", 9)

@@ -25,7 +25,7 @@ class Filter:
     """Keep the routine remarks. Asking for a line does so too."""
 
     def keeps(self, remark: Remark) -> bool:
-        if self.passes and family(remark.pass_name) not in map(family, self.passes):
+        if self.passes and family(remark.pass_name) not in ("all", *map(family, self.passes)):
             return False
         if self.functions and remark.function not in self.functions:
             return False
