@@ -4,6 +4,7 @@
 WHAT is a set (kernels, polybench, polybench-static, programs), a name or pattern ('*gemm',
 'polybench/lu', 'init-*'), or the path of a file. The default is those four sets. The set `corpus`
 holds the timed cases of corpus_cases.py. They and PolyBench are read from ../shared/corpus.
+The set `drawn-N` holds the programs that drawn.py draws with the seed N.
 
 Every build is compiled by clang -O3 -march=native, and timed only if it computes the input's bits.
 Doing nothing counts as a peer. Builds are kept in HOISTERY_CACHE, by default .native_cache.
@@ -12,6 +13,7 @@ Doing nothing counts as a peer. Builds are kept in HOISTERY_CACHE, by default .n
 import fnmatch
 import functools
 import os
+import re
 import shlex
 import statistics
 import subprocess
@@ -24,6 +26,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import click
+from drawn import write_programs
 from measuring import Build, Case
 from peers import PEERS
 from results import ROOT, save
@@ -66,6 +69,10 @@ def select(words: Sequence[str]) -> list[Program]:
     known = [Program(name, p) for name, home in SETS.items() for p in sorted(home.glob("*.mlir"))]
     if any(word.partition("/")[0] == "corpus" for word in words):
         known += _corpus_programs()
+    for name in dict.fromkeys(word.partition("/")[0] for word in words):
+        if seed := re.fullmatch(r"drawn-(\d+)", name):
+            folder = Path(os.environ["HOISTERY_CACHE"], name)
+            known += [Program(name, path) for path in write_programs(int(seed[1]), folder)]
     chosen = []
     for word in words:
         found = [

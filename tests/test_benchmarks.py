@@ -34,3 +34,8 @@ def test_scaling(tmp_path):
     (row,) = found["rows"]
     assert row["shape"] == "call-chain"
     assert row["megabytes"] > 1
+
+
+def test_drawn_programs_run_and_are_checked(tmp_path):
+    found = results(tmp_path, "speed.py", "drawn-0/row-*", "--no-peers", "--build-only")
+    assert [row["fault"] for row in found["programs"].values()] == [""] * 3
