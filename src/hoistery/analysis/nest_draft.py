@@ -130,7 +130,7 @@ class Draft:
         for count, each in enumerate(pending):
             if self.is_outside(each) or each in self.counters:
                 continue
-            if count >= _MAX_RECOMPUTED or each in self.held or each not in self._definitions:
+            if count >= _MAX_RECOMPUTED:
                 return False
             step = self._definitions[each].step
             if step.ref and (step.ref.array.frame is None or step.ref.array.base in self._written):

@@ -258,14 +258,12 @@ class _Reader:
         cells: list[Footprint | None] = []
         for operand, indexing in zip(op.operands, maps, strict=True):
             is_buffer = operand.type.kind == "memref"
-            if indexing.symbols or indexing.divisors or not (is_buffer or operand.type.is_number):
+            if not (is_buffer or operand.type.is_number):
                 raise NotANestError(op)
             view = self.facts.views.of(operand) if is_buffer else None
             cells.append(view and view.window(indexing.apply(variables)))
             for dim, size in zip(indexing.selection, view.sizes if view else (), strict=False):
                 sizes.setdefault(dim, self.affine(size.substitute(draft.counters.get), op))
-        if any(dim not in sizes for dim in range(len(variables))):
-            raise NotANestError(op)
         draft.counters.update({(op, dim): var.form for dim, var in enumerate(variables)})
         headers = [Loop(var, (ZERO,), (sizes[dim],), ()) for dim, var in enumerate(variables)]
         with self.inside(headers, op):

@@ -10,9 +10,7 @@ from hoistery.ir.mirror import Op, Value
 def is_variable_of(nest: Sequence[Op], frame: Frame, facts: Facts) -> bool:
     """Whether it is a private scalar, and no load outside the nest wants what the nest stores."""
     base = frame.base
-    if frame.sizes or not isinstance(base, Value):
-        return False
-    if not (base.type.scalar.is_number and facts.aliases.is_private(base)):
+    if frame.sizes or not isinstance(base, Value) or not facts.aliases.is_private(base):
         return False
     transfers = {user: facts.describe(user).transfer for user in base.users}
     if any(not transfer and user.name != "memref.dealloc" for user, transfer in transfers.items()):

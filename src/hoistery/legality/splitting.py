@@ -16,6 +16,7 @@ from typing import Any
 from hoistery.analysis.expansion import Expansion, safe_magnitude
 from hoistery.analysis.facts import Facts
 from hoistery.analysis.forms import values_in
+from hoistery.analysis.loops import counters_of
 from hoistery.analysis.poison import known_not_poison
 from hoistery.domains.linear import Linear
 from hoistery.ir.mirror import Op, Value
@@ -23,6 +24,22 @@ from hoistery.legality.verdict import YES, No, Reason, Verdict
 from hoistery.semantics.structure import Counter
 
 _LEAST_LIMIT = 1 << 16
+_MAX_STEP = 1 << 12
+
+
+def may_cut(loop: Op, body: list[Op], facts: Facts) -> bool:
+    """Whether copies of `loop` can share out the values of its last counter."""
+    if not (counters := counters_of(loop, facts)) or facts.on_accelerator(loop):
+        return False
+    counter = counters[-1]
+    step = facts.forms.of(counter.step).value
+    if not counter.signed or not step or not 0 < step <= _MAX_STEP:
+        return False
+    if counter.variable.type.width not in (0, 32, facts.options.index_bits):
+        return False
+    if (len(counters) > 1 or loop.name == "affine.parallel") and loop.results:
+        return False
+    return all(facts.describe(op).copyable and not op.skipped for op in body)
 
 
 @dataclass

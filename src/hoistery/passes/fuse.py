@@ -58,27 +58,31 @@ class _Group(NamedTuple):
 class _Fuser:
     def __init__(self, context: Context) -> None:
         self.context, self.facts = context, context.facts
-
         self.attempts = 0
 
     def is_candidate(self, op: Op) -> bool:
         return not (op.skipped or op.results) and is_root(op, self.facts)
+
+    def can_wait(self, free: Op) -> bool:
+        return not (
+            free.regions or free.results or free.skipped or self.facts.describe(free).pinned
+        )
 
     def grow_from(self, first: Op) -> None:
         group: _Group | None = None
         members, frees, op = [first], [], first
         accesses = None
         for _ in range(_MAX_BETWEEN * _MAX_MEMBERS):
-            if (op := op.next) is None or len(members) == _MAX_MEMBERS:  # type: ignore[assignment]
-                break
-            if self.facts.effects.may_stop(op) or op.next is None:
+            assert op.next is not None
+            op = op.next
+            if op.next is None or len(members) == _MAX_MEMBERS or self.facts.effects.may_stop(op):
                 break
             if not (own := self.facts.effects.of(op)):
                 continue
             accesses = accesses or self.facts.effects.of(first)
             if len(accesses) * len(own) > _MAX_PAIRS:
                 break
-            if all(access.kind is Kind.FREE for access in own) and not op.regions:
+            if all(access.kind is Kind.FREE for access in own) and self.can_wait(op):
                 frees.append(op)
                 continue
             shares = not {a.base for a in accesses}.isdisjoint(a.base for a in own)
@@ -133,7 +137,7 @@ class _Fuser:
     def is_temporary(self, array: Array, nest: Nest) -> bool:
         """Whether only the nest uses it, and always as this array."""
         base, facts = array.base, self.facts
-        if array.frame is None or not isinstance(base, Value) or not facts.aliases.is_private(base):
+        if not isinstance(base, Value) or not facts.aliases.is_private(base):
             return False
         assert base.op is not None
         summary, whole = (

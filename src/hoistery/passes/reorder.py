@@ -30,8 +30,6 @@ _MAX_FRUITLESS = 200
 
 def run(function: Op, context: Context) -> None:
     facts, fruitless = context.facts, 0
-    if facts.on_accelerator(function):
-        return
     for root in context.walk(function):
         if not root.regions or root.erased or not _may_be_a_nest(root, context):
             continue

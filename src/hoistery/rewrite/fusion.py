@@ -88,7 +88,7 @@ def shrunk(loop: Loop, array: Array, *, is_fresh: bool) -> Loop:
         dims = [
             dim for dim in range(len(array.sizes)) if all(place[dim] == form for place in places)
         ]
-        if not dims or not all(around[depth : depth + 1] == (header,) for _, around in uses):
+        if not dims:
             break
         home.append(form)
         dropped += dims

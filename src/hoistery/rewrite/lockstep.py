@@ -52,11 +52,12 @@ def in_lockstep(
     if not widths:
         return Plan((loop,))
     width, start = widths[0], Var(loop.var.origin)
-    rest = in_lockstep(loop, widths[1:], mode, around, mixed=mixed)
+
     lanes = Loop(loop.var, (start.form,), (start.form + width,), (), is_lane=True)
-    parts = _common_part(loop.body, loop.var, start, width)
-    if rest is None or parts is None:
+    if (parts := _common_part(loop.body, loop.var, start, width)) is None:
         return None
+    rest = in_lockstep(loop, widths[1:], mode, around, mixed=mixed)
+    assert rest is not None, "no refusal depends on the width"
     early, common, late = parts
     (leftover,) = rest.nodes
     assert isinstance(leftover, Loop)

@@ -70,8 +70,7 @@ def _copy(load: Step, ref: Ref, around: tuple[Loop, ...], var: Var) -> tuple[Loo
             for sign, bound in ((-1, inner.lower[0]), (1, inner.upper[0]))
             if (slope := bound.coefficient(loop.var))
         }
-        is_needed = any(other.bounds_use(loop.var) for other in around if other not in used)
-        if len(widening) > 1 or is_needed or any(loop.bounds_use(other.var) for other in around):
+        if len(widening) > 1 or any(loop.bounds_use(other.var) for other in around):
             return None
         if 1 in widening:
             held.append(replace(loop, lower=(*loop.lower, loop.upper[0] - 1)))
