@@ -83,7 +83,7 @@ def shrunk(loop: Loop, array: Array, *, is_fresh: bool) -> Loop:
     places = [step.ref.subscripts for step, _ in uses if step.ref]
     home: list[Linear] = []
     dropped: list[int] = []
-    for depth, header in enumerate(uses[0][1]):
+    for header in uses[0][1]:
         form = header.var.form
         dims = [
             dim for dim in range(len(array.sizes)) if all(place[dim] == form for place in places)
