@@ -1,1 +1,1 @@
-"""What ops mean: one file a dialect, and users' declarations."""
+"""What ops mean: the built-in descriptions, by dialect, and users' declarations."""
