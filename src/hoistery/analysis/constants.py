@@ -7,9 +7,11 @@ the text finds them all, and each keeps only its direct inputs. A snapshot: edit
 
 from __future__ import annotations
 
-from collections.abc import Collection, Hashable, Iterator, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import chain
+from operator import attrgetter
 from typing import TYPE_CHECKING, Protocol
 
 from hoistery.analysis.buffers import BufferUses, uses_of
@@ -110,11 +112,15 @@ class ConstantExpressions:
         slice_ = self.slice([self.expressions[value]])
         return [root for each in slice_ if each.is_root for root in each.values]
 
-    def slice(self, wanted: Sequence[Expression]) -> list[Expression]:
+    def slice(
+        self,
+        wanted: Sequence[Expression],
+        inputs: Callable[[Expression], Iterable[Value]] = attrgetter("inputs"),
+    ) -> list[Expression]:
         """These expressions and all that they need, producers first."""
         found, pending = dict.fromkeys(wanted), list(wanted)
         while pending:
-            for value in pending.pop().inputs:
+            for value in inputs(pending.pop()):
                 if (producer := self.expressions[value]) not in found:
                     found[producer] = None
                     pending.append(producer)
@@ -209,7 +215,7 @@ class ConstantExpressions:
             return None
         inputs: dict[Value, None] = {}
         inside: set[Block] = set()
-        for inner in _with_inside(op):
+        for inner in chain((op,), op.inside()):
             taken = [v for v in inner.operands if v.block not in inside and v not in filled]
             if not all(map(self.is_constant, taken)) or not self.oracle.may_be_part(
                 inner, filled, self
@@ -246,17 +252,12 @@ class ConstantExpressions:
         of, block = op.result.type, op.block
         if op.operands or of.layout != "identity" or of.memory_space:
             return
-        if self.facts.describe(op).allocation is None or not (
-            uses := uses_of(op.result, self.facts)
-        ):
+        uses = uses_of(op.result, self.facts)
+        if uses is None or self.facts.describe(op).allocation is None:
             return
         lifted = dict.fromkeys(writer.ancestor_in(block) for writer in uses.writers)
         writers = block.in_order(writer for writer in lifted if writer is not None)
-        if (
-            not writers
-            or None in lifted
-            or any(free.name != "memref.dealloc" for free in uses.frees)
-        ):
+        if not writers or None in lifted or any(f.name != "memref.dealloc" for f in uses.frees):
             return
         if any(w in self._writes or w.skipped or any(r.users for r in w.results) for w in writers):
             return
@@ -295,8 +296,3 @@ class ConstantExpressions:
         for view in earlier[1:]:  # Later ops may read through them.
             self._add(Expression((view,), view.results, view.operands[:], function))
         return True
-
-
-def _with_inside(op: Op) -> Iterator[Op]:
-    yield op
-    yield from op.inside()

@@ -23,7 +23,8 @@ _INITIAL_VALUE = {
     "util.global": "initial_value",
     "ml_program.global": "value",
 }
-_LITERAL = {"tosa.const": "values", "stablehlo.constant": "value"}
+LITERALS = {"tosa.const": "values", "stablehlo.constant": "value"}
+"""Constants of dialects that have their own, with the attribute that holds the contents."""
 _SYMBOL_IN_TEXT = re.compile(r'@(?:([\w$.\-]+)|"([^"]*)")')
 
 
@@ -38,19 +39,16 @@ class Globals:
         name = described.global_buffer
         if len(described.effects) == 1 and op.name.split(".")[0] in ("util", "ml_program"):
             (effect,) = described.effects
-            name = (
-                effect.on
-                if effect.kind is Kind.READ and isinstance(effect.on, SymbolName)
-                else None
-            )
+            is_load = effect.kind is Kind.READ
+            name = effect.on if is_load and isinstance(effect.on, SymbolName) else None
         return name and self._facts.symbols.resolve(name, op)
 
     def literal(self, op: Op) -> Attribute | None:
         """The attribute that holds the contents of a root, if one does."""
         if self._facts.describe(op).constant:
             return op.attributes.get("value")
-        if op.name in _LITERAL:
-            return op.attributes.get(_LITERAL[op.name])
+        if op.name in LITERALS:
+            return op.attributes.get(LITERALS[op.name])
         if (definition := self.read_by(op)) is None or definition.name not in _INITIAL_VALUE:
             return None
         if definition.name == "util.global" and not self._is_only_read(definition):

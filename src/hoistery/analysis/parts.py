@@ -22,8 +22,6 @@ def parts_of(buffer: Value, users: list[Op], facts: Facts) -> Parts | None:
         accesses, transfer = facts.effects.own(op), facts.describe(op).transfer
         if len(accesses) != 1 or (cells := accesses[0].footprint) is None:
             return None
-        if accesses[0].base is not buffer or cells.frame.layout is None:
-            return None
         if bulk.filled(op, facts) and known_to_cover(cells, facts.views.of(buffer)):
             fills.append(op)
             continue

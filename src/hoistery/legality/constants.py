@@ -11,7 +11,7 @@ from functools import cached_property
 
 from hoistery.analysis.constants import ConstantExpressions, Expression
 from hoistery.analysis.facts import Facts
-from hoistery.analysis.globals import Globals
+from hoistery.analysis.globals import Globals, is_private
 from hoistery.analysis.loops import controls
 from hoistery.analysis.poison import known_not_poison
 from hoistery.analysis.work import element_count, iterations
@@ -225,6 +225,24 @@ class ConstantOracle:
                         found.add(callee)
                         pending.append(callee)
         return found
+
+
+def may_transpose(op: Op, index: int, known: Globals, facts: Facts) -> bool:
+    """Whether an input of a linalg op is a literal that nothing else sees, and may change map."""
+    weight = op.operands[index]
+    root, of = weight.op, weight.type
+    if root is None or root.skipped or of.layout != "identity" or of.memory_space:
+        return False
+    if len(weight.users) > 1 or op.operands.count(weight) > 1:
+        return False
+    if op.name != "linalg.generic" and index != 1:
+        return False
+    if (definition := known.read_by(root)) is None:
+        return root.name == "arith.constant"
+    is_own = definition.name == "memref.global" and is_private(definition)
+    if not is_own or definition.skipped:
+        return False
+    return known.is_unchanging(definition) and known.mentions(definition) == [root]
 
 
 def _widens(op: Op) -> bool:

@@ -16,7 +16,6 @@ from hoistery.domains.footprint import known_to_cover
 from hoistery.ir.mirror import Op
 from hoistery.legality import overlap
 from hoistery.legality.verdict import YES, No, Reason, Verdict
-from hoistery.semantics.description import Kind
 
 _MAX_STRETCH = 512
 
@@ -30,17 +29,18 @@ def stretch_of(users: list[Op], copy: Op) -> list[Op] | No:
     ordered = copy.block.in_order(holders)
     stretch = ordered[:1]
     while stretch[-1] is not ordered[-1]:
-        following = stretch[-1].next
-        if following is None or len(stretch) == _MAX_STRETCH:
+        if len(stretch) == _MAX_STRETCH:
             return No(Reason.OVER_BUDGET)
-        stretch.append(following)
+        assert stretch[-1].next is not None
+        stretch.append(stretch[-1].next)
     return stretch
 
 
 def may_share(temporary: Temporary, facts: Facts) -> Verdict:
     buffer, copy, side, _, stretch = temporary
     own, other = (facts.effects.own(copy)[k] for k in (side, 1 - side))
-    if other.base is buffer or other.footprint is None or not other.footprint.frame.distinct_cells:
+    assert other.footprint is not None
+    if other.base is buffer or not other.footprint.frame.distinct_cells:
         return No(Reason.UNSUPPORTED, copy)
     position = stretch.index(copy)
     before, after = stretch[:position], facts.effects.summarise(stretch[position + 1 :])
@@ -110,9 +110,7 @@ def _is_updated_in_place(read: Access, temporary: Temporary, facts: Facts) -> bo
         return True
     structured = facts.describe(op).structured
     on_buffer = [access for access in facts.effects.of(op) if access.base is temporary.buffer]
-    if structured is None or len(on_buffer) != 1:
-        return False
-    if on_buffer[0].kind is not Kind.INIT or not on_buffer[0].must:
+    if structured is None or len(on_buffer) != 1 or not on_buffer[0].must:
         return False
     pairs = zip(op.operands, structured.maps, strict=True)
     return all(m.results == structured.maps[-1].results for v, m in pairs if v is read.operand)

@@ -206,7 +206,7 @@ class _Forwarder:
         position = position_in(claim.cells, found.cells)
         if position is None or load.axes or op.result.type is not source.type.element:
             return False
-        if not state.holds(unchanged) or state.threats(unchanged) or state.threats(claim):
+        if not state.holds(unchanged) or state.threats(unchanged):
             return False
         is_beside = claim.access.op.block is op.block
         if not (is_beside and load.is_whole and self.facts.aliases.is_private(claim.access.base)):

@@ -36,9 +36,9 @@ def run(function: Op, context: Context) -> None:
 def _may_inline(call: Op, callee: Op, context: Context) -> bool:
     facts = context.facts
     ops = list(islice(callee.inside(), _MAX_OPS))
-    if len(ops) == _MAX_OPS or len(callee.regions[0]) > 1 or callee.skipped:
+    if len(ops) == _MAX_OPS or len(callee.regions[0]) > 1:
         return False
-    # Any other attribute, such as `no_inline` or a target, may be lost with the call.
+    # Any other attribute, such as `no_inline`, `hoistery.skip` or a target, would be lost.
     known = {"sym_name", "sym_visibility", "function_type", "callee"}
     if not known.issuperset([*callee.attributes, *call.attributes]):
         return False

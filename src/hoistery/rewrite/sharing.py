@@ -39,8 +39,7 @@ def _setup(temporary: Temporary, facts: Facts) -> tuple[Op | None, list[Op]] | N
     base, late = facts.aliases.base(other), None
     if isinstance(base, Value) and base.op and not base.is_visible_at(first):
         late, described = base.op, facts.describe(base.op)
-        movable = described.allocation is not None and not (described.pinned or late.skipped)
-        if not movable or late.block is not first.block:
+        if described.allocation is None or described.pinned or late.skipped:
             return None
     needed = [*(late.operands if late else ()), other]
     ops = recipe(needed, first, facts, late.result if late else None)
