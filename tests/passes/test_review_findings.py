@@ -192,3 +192,40 @@ def test_prefetches_and_dma_are_lowered_with_their_loop():
     result = optimise(source, "delinearize")
     for name, operands in (("prefetch", 2), ("dma_start", 8), ("dma_wait", 3)):
         assert [len(op.operands) for op in result.ops(f"memref.{name}")] == [operands]
+
+
+def test_a_maximum_may_be_too_large_to_add_to():
+    source = """
+    // ARGS @clamped: 9223372036854775807 8
+    // ARGS @clamped: 3 8
+    func.func @clamped(%a: index, %x: memref<?xf32>) {
+      %c0 = arith.constant 0 : index
+      %c1 = arith.constant 1 : index
+      %c7 = arith.constant 7 : index
+      %v = arith.constant 7.0 : f32
+      %w = arith.constant 9.0 : f32
+      %natural = affine.max affine_map<()[s] -> (s, 0)>()[%a]
+      %end = arith.addi %natural, %c1 : index
+      memref.store %w, %x[%c0] : memref<?xf32>
+      scf.for %i = %c0 to %end step %c1 { memref.store %v, %x[%i] : memref<?xf32> }
+      scf.for %i = %c0 to %end step %c1 { memref.store %v, %x[%c7] : memref<?xf32> }
+      return
+    }"""
+    assert optimise(source, "dse").rules == []
+    assert optimise(source, "licm").around("memref.store", -1) == ["scf.if"]
+    assert_all_same([source])
+
+
+def test_a_copy_in_an_alloca_scope_does_not_become_a_fill():
+    source = """
+    func.func @f(%v: f32, %x: memref<8xf32>) {
+      %t = memref.alloc() : memref<8xf32>
+      linalg.fill ins(%v : f32) outs(%t : memref<8xf32>)
+      memref.alloca_scope { memref.copy %t, %x : memref<8xf32> to memref<8xf32> }
+      return
+    }"""
+    assert optimise(source, "forward").rules == []
+    once = source.replace("memref.alloca_scope", "scf.execute_region").replace(
+        "> }", "> scf.yield }"
+    )
+    assert optimise(once, "forward").rules == ["fill"]

@@ -1,7 +1,9 @@
 """Proves that a linear form is not negative, by replacing its atoms with their bounds.
 
 A proof writes the form as a sum of distances, such as that from an induction variable to the end
-of its loop. Those are far too small to wrap, so it holds of the machine's integers as well.
+of its loop. Those are far too small to wrap, so it holds of the machine's integers as well. The
+exception is the distance from a minimum or maximum to what it passed over. That does no harm to a
+subscript, which is in bounds; but the end of a loop may wrap, and so needs a `strict` proof.
 """
 
 from __future__ import annotations
@@ -10,6 +12,7 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
 from hoistery.domains.linear import ONE, ZERO, Linear, Product, Quotient
+from hoistery.domains.ranges import IntRange
 from hoistery.ir.mirror import Value
 from hoistery.semantics.structure import Counter, Size
 from hoistery.semantics.vectors import VSCALE
@@ -23,8 +26,9 @@ _SMALL_VALUE = 1 << 40
 
 
 class Bounds:
-    def __init__(self, facts: Facts) -> None:
+    def __init__(self, facts: Facts, *, strict: bool = False) -> None:
         self._facts = facts
+        self._strict = strict
         self._steps = 0
 
     def known_nonnegative(self, form: Linear) -> bool:
@@ -84,13 +88,14 @@ class Bounds:
         if value.op is not None:
             described = facts.describe(value.op)
             if parts := [facts.forms.of(p) for p in described.least_of or described.greatest_of]:
-                each_is_bound = below == bool(described.greatest_of)
-                return [[part] for part in parts] if each_is_bound else [parts]
+                if below != bool(described.greatest_of):
+                    return [parts]
+                if not self._strict or _is_small(facts.ranges.of(value)):
+                    return [[part] for part in parts]
         if not value.type.is_integer:
             return []
         known = facts.ranges.of(value)
-        small = known.smin > -_SMALL_VALUE and known.smax < _SMALL_VALUE
-        return [[Linear(known.smin if below else known.smax)]] if small else []
+        return [[Linear(known.smin if below else known.smax)]] if _is_small(known) else []
 
     def _counter_bounds(self, counter: Counter, below: bool) -> list[Linear]:
         of = self._facts.forms.of
@@ -105,3 +110,7 @@ class Bounds:
             extent = (upper - lower[0]).value if len(lower) == 1 else None
             bounds.append(upper - 1 - (0 if extent is None else (extent - 1) % step))
         return bounds
+
+
+def _is_small(known: IntRange) -> bool:
+    return known.smin > -_SMALL_VALUE and known.smax < _SMALL_VALUE

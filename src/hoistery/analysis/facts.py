@@ -37,6 +37,7 @@ class Facts:
         self.effects = Effects(self)
         self.ranges = Ranges(self)
         self.prove = Bounds(self).known_nonnegative
+        self.prove_strictly = Bounds(self, strict=True).known_nonnegative
 
     def describe(self, op: Op) -> Description:
         """What the op does, including what a function that it calls does."""

@@ -42,7 +42,7 @@ def known_below(lower: Index, upper: Index, counter: Counter, at: Op, facts: Fac
     if not counter.signed or counter.variable.type is not INDEX:
         return False
     low, high = facts.forms.of(lower), facts.forms.of(upper)
-    return is_far_from_wrapping(low, facts) and facts.prove(high - low - 1)
+    return is_far_from_wrapping(low, facts) and facts.prove_strictly(high - low - 1)
 
 
 def is_far_from_wrapping(form: Linear, facts: Facts) -> bool:

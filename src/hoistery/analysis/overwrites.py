@@ -199,9 +199,9 @@ class Overwrites(MemoryWalk[None]):
             return
         lower = facts.forms.of(lowers[0])
         extent = facts.forms.of(uppers[0]) - lower
-        if (extent.terms and step != 1) or not facts.prove(extent) or not facts.prove(lower):
+        if (extent.terms and step != 1) or not facts.prove_strictly(extent):
             return
-        if not is_far_from_wrapping(lower, facts):
+        if not (facts.prove(lower) and is_far_from_wrapping(lower, facts)):
             return
         for claim in claims:
             cells = swept(claim.cells, variable, lower, step, extent.ceildiv(step))

@@ -27,7 +27,7 @@ from hoistery.legality.overlap import unthreatened
 from hoistery.legality.recurrences import may_carry, recurrences_in
 from hoistery.legality.verdict import No, Reason, Verdict
 from hoistery.rewrite import buffers, carrying, lanes
-from hoistery.rewrite.builder import has_zero
+from hoistery.rewrite.builder import has_zero, may_hold_control
 from hoistery.rewrite.context import Context
 from hoistery.rewrite.guarding import secure_if_it_pays
 from hoistery.rewrite.transfers import can_pad, carry_to_load, padded, recipe
@@ -218,7 +218,7 @@ class _Forwarder:
 
     def _fill_instead_of_copy(self, op: Op) -> bool:
         copy = bulk.copied(op, self.facts)
-        if copy is None or not copy[1].type.scalar.is_number:
+        if copy is None or not copy[1].type.scalar.is_number or not may_hold_control(op.block):
             return False
         cells = self.facts.views.of(copy[0])
         for found in self.contents.find(cells, cells_key(cells)):
