@@ -2,7 +2,7 @@
 
     python scripts/mutate.py src/hoistery/legality/motion.py -- tests/passes/test_licm.py
 
-With no files it takes legality/, passes/, and the code that reads and rearranges nests. What
+With no files it takes legality/, passes/, the nest code and a few helpers of passes. What
 follows `--` goes to pytest. The tests run once, to learn which of them each condition refuses
 something in. Each condition is then disabled in a forked process, which runs only those tests, the
 quickest first.
@@ -28,7 +28,7 @@ import pytest
 from _pytest.runner import runtestprotocol
 
 SOURCE = Path(__file__).resolve().parent.parent / "src" / "hoistery"
-_DECIDES = re.compile(r"/(nests?[_./]|inserts)")
+_DECIDES = re.compile(r"^nest(s$|_)|(inserts|parts|sharing|subsets)$")
 _IMPORTS_NESTS = re.compile(r"^from hoistery\S*\.nests\b", re.MULTILINE)
 _REFUSES = re.compile(
     r"\bNo\(|refusal\(|\.missed\(|^return (False|None)$|^raise \w*(Nest|Memory)Error"
@@ -49,13 +49,13 @@ class Condition(NamedTuple):
 
 
 def default_files() -> list[Path]:
-    """All of legality/ and passes/, and what follows inserts, or reads or rearranges nests."""
+    """All of legality/ and passes/, the nest code, and what decides for a pass elsewhere."""
 
     def can_refuse(path: Path) -> bool:
         if _is_in(path, "legality", "passes"):
             return True
-        if _is_in(path, "analysis"):
-            return bool(_DECIDES.search(path.relative_to(SOURCE).as_posix()))
+        if _is_in(path, "analysis", "rewrite") and _DECIDES.search(path.stem):
+            return True
         return _is_in(path, "rewrite") and bool(_IMPORTS_NESTS.search(path.read_text()))
 
     return sorted(filter(can_refuse, SOURCE.rglob("*.py")))

@@ -147,7 +147,7 @@ def test_a_constant_is_cheaper_to_make_than_to_load(case):
 
 def test_only_functions_of_known_kinds_get_an_initializer():
     body = squared("tensor<4xi32>") + '\n"acme.pure"(%v) : (tensor<4xi32>) -> ()'
-    source = on_a_gpu(function_text("f", "", body))
+    source = f'«func.func @f() {{|"acme.function"() ({{»\n{body}\n«return\n}}|{YIELD}\n}}) : () -> ()»'
     assert_only_the_first(makes("initialize", PASS, fold_constants=False), source)
 
 
@@ -190,7 +190,7 @@ def weighted(
     """A sum of products of %x with %r, which `work` makes from an element of the weight %w."""
     body = f"{work}\n{ADDED}" if work else ADDED.replace("%r", "%e1")
     op = op or generic(maps, {"%x": A, "%w": of}, {"%y": y}, body)
-    code = around(f"%w = memref.get_global @w : {of} {mark}\n{before}\n{op}")
+    code = f"%w = memref.get_global @w : {of} {mark}\n{before}\n{around(op)}"
     parameters = f"%x: {A}, %y: {y}, %z: {A}"
     return f'memref.global "private" constant @w : {of} = {value}\n' + function_text(
         "f", parameters, index_constants(1), code
@@ -202,14 +202,13 @@ NOT_SPLIT = {
     "a_sum_of_loops": weighted(ROOT, ("i, k", "j, «k|(j + k) floordiv 2»", "i, j")),
     "a_diagonal": weighted(ROOT, ("i, k", "«j|k», k", "i, j")),
     "in_a_later_block": weighted(ROOT, before="«|cf.br ^next\n^next:»"),
-    "on_an_accelerator": weighted(ROOT, around=launched),
     "a_complex_part": weighted("""%c = complex.create %e1, %e1 : complex<f32>
         %q = complex.exp %c : complex<f32>
         %d = complex.create %e0, %e0 : complex<f32>
         «%r = complex.re %q : complex<f32>|%t = complex.add %q, %d : complex<f32>
         %r = complex.re %t : complex<f32>»"""),
     "too_large_for_the_stack": weighted(ROOT, value="dense<2.0>").replace("4x4x", "«4x4|256x256»x"),
-    "in_a_kernel": on_a_gpu(weighted(ROOT)),
+    "on_an_accelerator": weighted(ROOT, around=launched),
 }  # fmt: skip
 
 
@@ -254,3 +253,9 @@ def test_a_literal_of_another_dialect_keeps_its_layout():
         "f", f"%x: {of}", f"%w = {literal}\n%v = {op} -> {of}", returns=f"%v : {of}"
     )
     assert_only_the_first(makes("lay-out", PASS, initializer="once"), source)
+
+
+
+def test_a_generic_op_that_is_declared_unknown_is_left_alone():
+    declare = 'version = 1\n«|ops."linalg.generic" = {}»'
+    assert_only_the_first(lambda text: optimise(weighted(), PASS, text).rules, declare)

@@ -124,6 +124,9 @@ EXTRACTS = {
         %1 = vector.transfer_read %0[%c0, %c0], %y, %square
           {in_bounds = [true, true], permutation_map = affine_map<(i, j) -> («i, j|j, i»)>}
           : tensor<4x4xf32>, vector<4x4xf32>""",
+    "at_an_unknown_lane": f"""{TENSORS}%0 = vector.transfer_write %lanes, %e[%c0] {{in_bounds = [true]}} : !V, !T
+        %k = affine.apply affine_map<()[n] -> (n mod 4)>()[%n]
+        %r = tensor.extract %0[«%c1|%k»] : !T""",
 }  # fmt: skip
 
 

@@ -1,5 +1,6 @@
 """The least changes that must stop nests from being fused, or a temporary from shrinking."""
 
+from near_misses import both
 import pytest
 from loop_cases import STORE, X, function, loop, read, tree
 from near_misses import DECLARED, SKIP, assert_only_the_first, each, launched, makes, on_a_gpu
@@ -104,7 +105,8 @@ def chain(between="", buffer=f"memref.alloc(%n) : {X}"):
 NOT_FUSED = {
     "the_program_may_stop_between": chain('"acme.«pure|may_hang»"() : () -> ()'),
     "on_an_accelerator": launched(chain()),
-}
+
+}  # fmt: skip
 
 
 @each(NOT_FUSED)
@@ -128,3 +130,37 @@ def test_a_global_that_a_fused_nest_writes_is_no_temporary():
     result = optimise(f"memref.global @g : {of}\n{function(maps)}", "fuse", DECLARED)
     assert "fuse" in result.rules
     assert "memref.get_global" in [op.operands[1].op.name for op in result.ops("memref.store")]
+
+
+
+STAYS_BETWEEN = {
+    "opts_out": f"memref.dealloc %u «|{SKIP}» : {X}",
+    "pinned": f'"acme.«release|pinned_release»"(%u) : ({X}) -> ()',
+    "gives_a_result": f'«|%k = »"acme.release"(%u) : ({X}) -> («|f32»)',
+    "in_a_branch": f"«|scf.if %p {{»\nmemref.dealloc %u : {X}\n«|}}»",
+}
+
+
+@each(STAYS_BETWEEN)
+def test_a_free_is_not_delayed(case):
+    assert_only_the_first(makes("delay-free", "fuse"), function(chain(case)))
+
+
+PARALLEL = "scf.parallel (%i) = (%c0) to (%n) step (%c1)"
+STAY_APART = {
+    "one_is_serial": loop(STORE, PARALLEL) + loop(STORE, f"«{PARALLEL}|scf.for %i = %c0 to %n step %c1»"),
+    "too_many_accesses": loop(STORE, PARALLEL) + loop(f"{STORE}«|{STORE * 45}»", PARALLEL),
+}  # fmt: skip
+
+
+@each(STAY_APART)
+def test_a_parallel_loop_is_not_joined(case):
+    assert_only_the_first(lambda body: fusions(*read(function(body))[1].nodes), case)
+
+
+def test_no_scratch_is_put_on_the_stack_in_a_parallel_loop():
+    around = "«scf.for %k = %c0 to %n step %c1|scf.parallel (%k) = (%c0) to (%n) step (%c1)»"
+    for source, stacked in zip(both(function(loop(chain(), around))), (1, 0), strict=True):
+        result = optimise(source, "fuse")
+        assert "fuse" in result.rules
+        assert result.depths("memref.alloca") == [0] * stacked

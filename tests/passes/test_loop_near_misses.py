@@ -110,6 +110,8 @@ NOT_CUT = {
     "an_offset_that_is_not_linear": function(loop(f"""%v = affine.load %x[(%i + symbol(%d)«| floordiv 3») floordiv 24] : {X}
         {STORE}""", "affine.for %i = 0 to 960")),
     "twice_a_bounded_counter": function("%by = arith.constant 24 : index\n" + loop("%e = arith.addi %i, «%c1|%i» : index\n" + divided_by("%e"), "affine.for %i = 0 to 960")),
+    "two_ends": divided(trips="min affine_map<()[n] -> (960«|, n»)>()[%n]"),
+    "a_negative_start": function("%by = arith.constant 24 : index\n" + loop(divided_by("%i"), "affine.for %i = «0|-48» to 960")),
 }  # fmt: skip
 
 
@@ -274,3 +276,28 @@ def test_a_call_in_an_unknown_region_is_not_inlined():
     source = CALLEE + function(f"scf.execute_region {{\n{CALL}scf.yield\n}}")
     declare = 'version = 1\nops."scf.execute_region" = { effects = [], regions = "«once|unknown»" }'
     assert_only_the_first(lambda text: optimise(source, "inline", text).rules, declare)
+
+
+
+def test_nothing_is_folded_in_a_branch_that_has_gone():
+    body = f"""%never = arith.constant false
+        scf.if %never {{
+          %k = arith.andi %n, %c0 : index
+          memref.store %f, %x[%k] : {X}
+        }}"""
+    assert optimise(function(body), "ranges").rules == ["branch"]
+
+
+REDECLARED = {
+    "split": ("interior", "split", "scf.for", clipped()),
+    "forward": ("carry", "forward", "scf.for", function(loop(f"""%next = arith.addi %i, %c1 : index
+        %v = memref.load %x[%i] : {X}
+        memref.store %v, %x[%next] : {X}"""))),
+}  # fmt: skip
+
+
+@each(REDECLARED)
+def test_an_op_that_is_declared_unknown_is_left_alone(case):
+    rule, passes, name, source = case
+    declare = f'version = 1\n«|ops."{name}" = {{}}»'
+    assert_only_the_first(lambda text: rule in optimise(source, passes, text).rules, declare)

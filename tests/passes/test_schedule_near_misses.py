@@ -1,5 +1,7 @@
 """The least changes that must stop a nest from being rearranged, packed or moved to buffers."""
 
+from hoistery.analysis.nests import parallel_band, refs
+from hoistery.legality.schedules import is_independent
 import re
 
 import pytest
@@ -213,3 +215,27 @@ def test_a_branch_is_not_reported_as_a_nest():
     assert_only_the_first(
         lambda text: optimise(text, "reorder").remarks, function(loop(inner, header))
     )
+
+
+
+def test_cells_with_gaps_between_them_are_not_loaded_as_one_vector():
+    def is_contiguous(body):
+        (around,) = read(function(body))[1].nodes
+        return all(ref.is_contiguous_in(around.var) for ref, _ in refs([around]))
+
+    of = "memref<?xf32, strided<[«1|2»]>>"
+    body = f'%v = "acme.pure"() : () -> {of}\n' + loop(f"memref.store %f, %v[%i] : {of}")
+    assert_only_the_first(is_contiguous, body)
+
+
+def test_a_triangle_is_not_one_parallel_loop():
+    def is_one(body):
+        return len(parallel_band(read(function(body))[1].nodes[0])) == 2
+
+    inner = loop(f"memref.store %f, %m[%i, %j] : {M}", "scf.parallel (%j) = (%c0) to («%n|%i») step (%c1)")
+    assert_only_the_first(is_one, loop(inner, "scf.parallel (%i) = (%c0) to (%n) step (%c1)"))
+
+
+def test_too_many_accesses_are_not_known_to_be_independent():
+    code = "for i in range(n):\n  x[i] = 1\n«|" + "  x[i] = 1\n" * 45 + "»"
+    assert_only_the_first(lambda text: is_independent(tree(text)[0], ()), code)
