@@ -1,6 +1,6 @@
 """The least changes that must stop hoist-constants, or turn an answer of its oracle into a no."""
 
-from near_misses import SKIP, assert_only_the_first, each, launched, makes, on_a_gpu
+from near_misses import SKIP, assert_only_the_first, each, launched, makes
 from programs import function_text, index_constants, optimise
 from snippets import PROBE, S, load, loop, probed
 
@@ -147,7 +147,9 @@ def test_a_constant_is_cheaper_to_make_than_to_load(case):
 
 def test_only_functions_of_known_kinds_get_an_initializer():
     body = squared("tensor<4xi32>") + '\n"acme.pure"(%v) : (tensor<4xi32>) -> ()'
-    source = f'«func.func @f() {{|"acme.function"() ({{»\n{body}\n«return\n}}|{YIELD}\n}}) : () -> ()»'
+    source = (
+        f'«func.func @f() {{|"acme.function"() ({{»\n{body}\n«return\n}}|{YIELD}\n}}) : () -> ()»'
+    )
     assert_only_the_first(makes("initialize", PASS, fold_constants=False), source)
 
 
@@ -253,7 +255,6 @@ def test_a_literal_of_another_dialect_keeps_its_layout():
         "f", f"%x: {of}", f"%w = {literal}\n%v = {op} -> {of}", returns=f"%v : {of}"
     )
     assert_only_the_first(makes("lay-out", PASS, initializer="once"), source)
-
 
 
 def test_a_generic_op_that_is_declared_unknown_is_left_alone():

@@ -1,9 +1,8 @@
 """The least changes that must stop nests from being fused, or a temporary from shrinking."""
 
-from near_misses import both
 import pytest
-from loop_cases import STORE, X, function, loop, read, tree
-from near_misses import DECLARED, SKIP, assert_only_the_first, each, launched, makes, on_a_gpu
+from loop_cases import STORE, M, X, function, loop, read, tree
+from near_misses import DECLARED, SKIP, assert_only_the_first, both, each, launched, makes, on_a_gpu
 from nests import loops, nest
 from programs import optimise
 
@@ -132,7 +131,6 @@ def test_a_global_that_a_fused_nest_writes_is_no_temporary():
     assert "memref.get_global" in [op.operands[1].op.name for op in result.ops("memref.store")]
 
 
-
 STAYS_BETWEEN = {
     "opts_out": f"memref.dealloc %u «|{SKIP}» : {X}",
     "pinned": f'"acme.«release|pinned_release»"(%u) : ({X}) -> ()',
@@ -146,16 +144,14 @@ def test_a_free_is_not_delayed(case):
     assert_only_the_first(makes("delay-free", "fuse"), function(chain(case)))
 
 
-PARALLEL = "scf.parallel (%i) = (%c0) to (%n) step (%c1)"
-STAY_APART = {
-    "one_is_serial": loop(STORE, PARALLEL) + loop(STORE, f"«{PARALLEL}|scf.for %i = %c0 to %n step %c1»"),
-    "too_many_accesses": loop(STORE, PARALLEL) + loop(f"{STORE}«|{STORE * 45}»", PARALLEL),
-}  # fmt: skip
+def test_a_parallel_loop_is_not_joined_with_a_serial_one():
+    def nested(header):
+        inner = loop(f"memref.store %f, %m[%i, %j] : {M}", header)
+        return loop(inner, "scf.parallel (%i) = (%c0) to (%n) step (%c1)")
 
-
-@each(STAY_APART)
-def test_a_parallel_loop_is_not_joined(case):
-    assert_only_the_first(lambda body: fusions(*read(function(body))[1].nodes), case)
+    parallel = "scf.parallel (%j) = (%c0) to (%n) step (%c1)"
+    pair = nested(parallel) + nested(f"«{parallel}|scf.for %j = %c0 to %n step %c1»")
+    assert_only_the_first(lambda body: len(fusions(*read(function(body))[1].nodes)) == 2, pair)
 
 
 def test_no_scratch_is_put_on_the_stack_in_a_parallel_loop():

@@ -278,7 +278,6 @@ def test_a_call_in_an_unknown_region_is_not_inlined():
     assert_only_the_first(lambda text: optimise(source, "inline", text).rules, declare)
 
 
-
 def test_nothing_is_folded_in_a_branch_that_has_gone():
     body = f"""%never = arith.constant false
         scf.if %never {{

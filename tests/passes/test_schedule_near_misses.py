@@ -1,7 +1,5 @@
 """The least changes that must stop a nest from being rearranged, packed or moved to buffers."""
 
-from hoistery.analysis.nests import parallel_band, refs
-from hoistery.legality.schedules import is_independent
 import re
 
 import pytest
@@ -16,8 +14,8 @@ from nests import loops, nest
 from programs import optimise
 
 from hoistery.analysis.nest_lanes import can_vectorise
-from hoistery.analysis.nests import band, statements
-from hoistery.legality.schedules import Rearrangement, assumptions, may_rearrange
+from hoistery.analysis.nests import band, parallel_band, refs, statements
+from hoistery.legality.schedules import Rearrangement, assumptions, is_independent, may_rearrange
 from hoistery.rewrite import lockstep, schedules
 from hoistery.rewrite.distribution import distributed
 from hoistery.rewrite.packing import packed
@@ -217,7 +215,6 @@ def test_a_branch_is_not_reported_as_a_nest():
     )
 
 
-
 def test_cells_with_gaps_between_them_are_not_loaded_as_one_vector():
     def is_contiguous(body):
         (around,) = read(function(body))[1].nodes
@@ -232,7 +229,9 @@ def test_a_triangle_is_not_one_parallel_loop():
     def is_one(body):
         return len(parallel_band(read(function(body))[1].nodes[0])) == 2
 
-    inner = loop(f"memref.store %f, %m[%i, %j] : {M}", "scf.parallel (%j) = (%c0) to («%n|%i») step (%c1)")
+    inner = loop(
+        f"memref.store %f, %m[%i, %j] : {M}", "scf.parallel (%j) = (%c0) to («%n|%i») step (%c1)"
+    )
     assert_only_the_first(is_one, loop(inner, "scf.parallel (%i) = (%c0) to (%n) step (%c1)"))
 
 

@@ -1,3 +1,0 @@
-from programs import assert_same
-
-__all__ = ["assert_same"]
