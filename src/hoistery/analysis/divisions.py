@@ -46,6 +46,8 @@ class RowDivision(NamedTuple):
 
 def operands_of(op: Op, facts: Facts) -> Iterator[tuple[Index, Index]]:
     """The dividend and divisor of each division that an op in `DIVIDING` does."""
+    if facts.descriptions.is_declared(op.name):
+        return
     if op.name in AFFINE:
         held = op.attr("map")
         if any(not isinstance(a, Symbol) for f in held.results for a, _ in f.terms):

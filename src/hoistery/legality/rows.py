@@ -27,8 +27,9 @@ _LEAST_LIMIT = 1 << 16
 
 def divisions_of(loop: Op, facts: Facts) -> Iterator[RowDivision]:
     """Those of the variable of a `for` loop, plus an invariant, by an invariant."""
-    ((variable, lowers, uppers, step, signed),) = counters_of(loop, facts)
-    bits = facts.options.index_bits
+    if len(counters := counters_of(loop, facts)) != 1:
+        return
+    (variable, lowers, uppers, step, signed), bits = counters[0], facts.options.index_bits
     if not (signed and len(lowers) == len(uppers) == 1 and facts.forms.of(step).value == 1):
         return
     if variable.type.width > bits:

@@ -55,8 +55,8 @@ def _unswitch_nest(loop: Op, first: Op, copies: Counter[Op], context: Context) -
 
 def _loop_to_fork(branch: Op, context: Context) -> Op | None:
     facts, described = context.facts, context.facts.describe(branch)
-    test = described.test
-    assert test is not None
+    if (test := described.test) is None:  # A declaration has replaced what we know of it.
+        return None
     needed = [test] if isinstance(test, Value) else [v for f in test.forms for v in values_in(f)]
     loop = _outermost_without(needed, branch, facts)
     if loop is None or described.safety is not Safety.ALWAYS or facts.on_accelerator(loop):
