@@ -17,7 +17,7 @@ class Callers:
     def __init__(self, facts: Facts) -> None:
         self._facts = facts
         self._calls: dict[Op, dict[Op, None]] | None = None
-        self._mentions: str | None = ""
+        self._mentions: str | None = None
         """The text of the ops that may name a function in another way. None if there are many."""
 
     def of(self, function: Op) -> list[Op] | None:
@@ -33,7 +33,7 @@ class Callers:
         return [call for call in calls.get(function, ()) if not call.erased]
 
     def _scan(self) -> dict[Op, dict[Op, None]]:
-        facts, strangers = self._facts, []
+        facts, strangers, unresolved = self._facts, [], []
         self._calls = {}
         describer, declared = facts.descriptions.describer, facts.descriptions.declared.values()
         strange = {
@@ -45,14 +45,9 @@ class Callers:
             if op.name in strange or op.name == "func.constant":
                 strangers.append(op)
             elif op.name.endswith(".call") and not self._note(op):
-                callee = op.attr("callee")
-                self._mentions = f"{self._mentions} @{callee.path[-1]}"
-        if len(strangers) > _MAX_STRANGERS:
-            self._mentions = None
-        else:
-            self._mentions = " ".join(
-                [self._mentions or "", *map(facts.program.generic_text, strangers)]
-            )
+                unresolved.append(f"@{op.attr('callee').path[-1]}")
+        if len(strangers) <= _MAX_STRANGERS:
+            self._mentions = " ".join([*unresolved, *map(facts.program.generic_text, strangers)])
         return self._calls
 
     def _note(self, call: Op) -> Op | None:

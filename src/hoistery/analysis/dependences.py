@@ -3,6 +3,8 @@
 Cheap tests come first: subscripts that differ by a constant, and subscripts that force the two
 iterations to agree. What they leave open goes to isl, which is exact, under a budget. A subscript
 that is not affine constrains nothing.
+
+This is the test for one pair of subscripts. `analysis.graph` builds on it for a whole function.
 """
 
 from __future__ import annotations

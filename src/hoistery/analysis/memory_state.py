@@ -69,10 +69,9 @@ class MemoryState(Generic[Note]):
     def key(self, cells: Footprint, op: Op | None = None) -> Hashable:
         """Equal for the same cells in the same order, of which `op` leaves out the same lanes."""
         if op is not None and (transfer := self._facts.describe(op).transfer):
-            moved = (transfer.stored or op.result).type
             if not transfer.is_whole:
-                limits = self._facts.views.of(transfer.buffer) if transfer.clipped else None
-                return cells, moved, transfer.mask, tuple(transfer.clipped), limits
+                moved = (transfer.stored or op.result).type
+                return self._facts.views.lanes_key(transfer, cells, moved)
         elif op is not None and op.name in VECTOR_STORES:
             return op.name, op.operands[0].type, op.attr("map"), *op.operands[1:]
         if (key := self._keys.get(cells)) is None:

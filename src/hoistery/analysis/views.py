@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from functools import reduce
 from operator import mul
 from typing import TYPE_CHECKING, NamedTuple
@@ -63,6 +63,11 @@ class Views:
         form = self._facts.forms.of
         axes = [Axis(dim, form(count), form(step)) for dim, count, step in transfer.axes]
         return self.of(transfer.buffer).window([form(i) for i in transfer.indices], axes)
+
+    def lanes_key(self, transfer: Transfer, cells: Footprint, moved: Type) -> Hashable:
+        """Equal for transfers of `cells` that are not whole, and leave out the same lanes."""
+        limits = self.of(transfer.buffer) if transfer.clipped else None
+        return cells, moved, transfer.mask, tuple(transfer.clipped), limits
 
     def own_layout(self, memref: Value) -> tuple[tuple[Linear, ...], Layout]:
         """The sizes and layout of a strided memref, in terms of nothing but itself."""

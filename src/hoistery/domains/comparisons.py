@@ -11,20 +11,9 @@ from hoistery.domains.ranges import IntRange, clip
 PREDICATES = ("eq", "ne", "slt", "sle", "sgt", "sge", "ult", "ule", "ugt", "uge")
 """In the order of the numbers that `arith.cmpi` stores."""
 
-NEGATED = dict(
-    zip(
-        PREDICATES,
-        ("ne", "eq", "sge", "sgt", "sle", "slt", "uge", "ugt", "ule", "ult"),
-        strict=True,
-    )
-)
-SWAPPED = dict(
-    zip(
-        PREDICATES,
-        ("eq", "ne", "sgt", "sge", "slt", "sle", "ugt", "uge", "ult", "ule"),
-        strict=True,
-    )
-)
+_NEGATIONS = ("ne", "eq", "sge", "sgt", "sle", "slt", "uge", "ugt", "ule", "ult")
+NEGATED = dict(zip(PREDICATES, _NEGATIONS, strict=True))
+SWAPPED = {name: name.translate(str.maketrans("lg", "gl")) for name in PREDICATES}
 
 
 def decide(predicate: str, a: IntRange, b: IntRange) -> bool | None:

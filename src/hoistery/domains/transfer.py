@@ -273,10 +273,8 @@ def may_trap(division: str, dividend: IntRange, divisor: IntRange) -> bool:
 
 def may_overflow(mnemonic: str, a: IntRange, b: IntRange, nsw: bool, nuw: bool) -> bool:
     """Whether `addi`, `subi` or `muli` breaks one of its flags for some members of the ranges."""
-    op, full = (
-        {"addi": _sum, "subi": _difference, "muli": _product}[mnemonic],
-        IntRange.full(a.width),
-    )
+    op = {"addi": _sum, "subi": _difference, "muli": _product}[mnemonic]
+    full = IntRange.full(a.width)
     limits = [(True, full.smin, full.smax)] * nsw + [(False, 0, full.umax)] * nuw
     return any(
         low < least or high > most

@@ -87,10 +87,8 @@ class ConstantOracle:
         described = self.facts.describe(op)
         if described.may_stop:
             return False
-        if described.structured:  # The verifier checks only the corners of other maps.
-            forms = (form for held in described.structured.maps for form in held.results)
-            ascending = all(factor > 0 for form in forms for _, factor in form.terms)
-            return ascending and all(operand.type.is_static for operand in op.operands)
+        if described.structured:
+            return described.structured.is_verified
         if op.name == "memref.copy":
             source, target = map(self.facts.aliases.base, op.operands)
             return source is not target

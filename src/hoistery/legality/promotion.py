@@ -58,8 +58,7 @@ def place_key(op: Op, transfer: Transfer, cells: Footprint, loop: Op, facts: Fac
     limits = facts.views.of(transfer.buffer)
     if not is_fixed_at(limits, loop) or (transfer.mask and transfer.mask.is_inside(loop)):
         return None
-    clipped = tuple(transfer.clipped)
-    return cells, moved, transfer.mask, clipped, limits if clipped else None
+    return facts.views.lanes_key(transfer, cells, moved)
 
 
 def may_promote(group: list[Access], loop: Op, facts: Facts) -> Promotion:

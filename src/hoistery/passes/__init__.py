@@ -1,1 +1,1 @@
-"""One transformation a file: find, ask, edit, remark."""
+"""One transformation a file: find, ask `legality` and `policy`, edit through `rewrite`, remark."""

@@ -32,12 +32,8 @@ def run(function: Op, context: Context) -> None:
         if not context.apply("loops", op, "becomes loops, to avoid a slow call"):
             return
         builder = context.before(op)
-        sizes = [
-            builder.index(own or other or Size(source, dim))
-            for dim, (own, other) in enumerate(
-                zip(source.type.shape, target.type.shape, strict=True)
-            )
-        ]
+        shapes = enumerate(zip(source.type.shape, target.type.shape, strict=True))
+        sizes = [builder.index(own or other or Size(source, dim)) for dim, (own, other) in shapes]
         indices: list[Index] = []
         for size in sizes:
             if facts.forms.of(size) == ONE:

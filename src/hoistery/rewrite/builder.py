@@ -113,11 +113,9 @@ class Builder:
         subtract = factor < 0 and bool(rest.terms)
         if (scale := -factor if subtract else factor) != 1:
             term = self.arith("muli", term, self.constant(scale))
-        return (
-            self.arith("subi" if subtract else "addi", self.index(rest), term)
-            if rest.terms
-            else term
-        )
+        if not rest.terms:
+            return term
+        return self.arith("subi" if subtract else "addi", self.index(rest), term)
 
     def _atom(self, atom: Any) -> Value:
         match atom:
