@@ -41,6 +41,20 @@ func.func private @odd(%a: memref<1xi32>, %n: index) {
   return
 }
 """
+CALLS_ITSELF = """
+// ARGS: _ 4
+func.func @kernel(%a: memref<i32>, %n: index) {
+  %c0 = arith.constant 0 : index
+  %c1 = arith.constant 1 : index
+  scf.for %i = %c0 to %n step %c1 {
+    %x = memref.load %a[] : memref<i32>
+    func.call @kernel(%a, %i) : (memref<i32>, index) -> ()
+    %y = arith.addi %x, %x : i32
+    memref.store %y, %a[] : memref<i32>
+  }
+  return
+}
+"""
 IRREDUCIBLE = """
 // ARGS: _[1:9] 0 500
 // ARGS: _[1:9] 1 500
@@ -66,6 +80,10 @@ func.func @kernel(%a: memref<i32>, %side: i1, %limit: i32) -> i32 {
 
 def test_mutual_recursion():
     assert_same(RECURSIVE, hoistery.optimize(RECURSIVE).text)
+
+
+def test_a_function_that_calls_itself_before_a_store():
+    assert_same(CALLS_ITSELF, hoistery.optimize(CALLS_ITSELF).text)
 
 
 def test_a_cycle_with_two_entries():
