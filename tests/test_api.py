@@ -245,3 +245,8 @@ def test_questions_about_a_deep_nest():
     (load,), outermost = analysis.ops("affine.load"), analysis.loops()[0]
     assert analysis.can_hoist(load, outermost) and not analysis.is_effect_free(outermost)
     assert analysis.dependences(analysis.function("f")).ops == [load]
+
+
+def test_a_whole_module_can_opt_out():
+    assert hoistery.optimize(f"module {{\n{SOURCE}}}").edits
+    assert not hoistery.optimize(f"module attributes {{hoistery.skip}} {{\n{SOURCE}}}").edits

@@ -170,10 +170,10 @@ def run(
 
 def _run_pass(name: str, chosen: Pass, context: Context) -> Iterator[Op]:
     """Gives the ops that it changed."""
-    editor = context.editor
+    editor, module = context.editor, context.program.module
     editor.pass_name = name
-    for op in [context.program.module] if chosen.whole_module else context.facts.functions():
-        if op.skipped or op.erased or editor.exhausted:
+    for op in [module] if chosen.whole_module else context.facts.functions():
+        if op.skipped or module.skipped or op.erased or editor.exhausted:
             continue
         before = len(editor.edits)
         try:

@@ -128,6 +128,7 @@ class _Loader:
 
     def load(self, native: Any) -> Op:
         module = Op(native.name, native, native)
+        module.skipped = SKIP in native.attributes
         self.regions(module)
         for op in self.unresolved:
             op.operands = [self.values[operand] for operand in op.handle.operands]
