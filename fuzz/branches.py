@@ -21,16 +21,19 @@ def if_header(b: Builder) -> str:
     return f"scf.if {scalars.test(b)}"
 
 
+def if_else(b: Builder, header: str, *arms: Callable[[], object]) -> None:
+    """A branch of one or two arms, without results."""
+    for opening, arm in zip((header, "} else"), arms, strict=False):
+        b.emit(f"{opening} {{")
+        with b.region():
+            arm()
+    b.emit("}")
+
+
 def conditional(b: Builder) -> None:
     b.require_room()
-    b.emit(f"{if_header(b)} {{")
-    with b.region():
-        b.statements(b.pick((1, 2)))
-    if b.chance(0.4):
-        b.emit("} else {")
-        with b.region():
-            b.statements(1)
-    b.emit("}")
+    arms = (lambda: b.statements(b.pick((1, 2))), lambda: b.statements(1))
+    if_else(b, if_header(b), *arms[: 1 + b.chance(0.4)])
 
 
 def _arm(b: Builder, **changes: object) -> str:
@@ -68,15 +71,11 @@ def store_perhaps(b: Builder, compute: Callable[[], str], cell: Cell, odds: floa
     if b.chance(0.65):
         left = early or load(b, cell)
         right = load(b, cell) if early and b.chance(0.6) else b.pick(b.scope.data[:2])
-        b.emit(f"scf.if {scalars.compare(b, left, right)} {{")
+        header = f"scf.if {scalars.compare(b, left, right)}"
     else:
-        b.emit(f"{if_header(b)} {{")
-    with b.region():
-        store(b, early or compute(), cell)
-    if b.chance(0.2):
-        b.emit("} else {")
-        store(b, scalars.atom(b), cell)
-    b.emit("}")
+        header = if_header(b)
+    arms = (lambda: store(b, early or compute(), cell), lambda: store(b, scalars.atom(b), cell))
+    if_else(b, header, *arms[: 1 + b.chance(0.2)])
 
 
 def diamond(b: Builder) -> None:

@@ -12,6 +12,7 @@ from fuzz.structured import (
     allocate,
     compute_into,
     copy_whole,
+    elementwise,
     free,
     linalg_on,
     linalg_op,
@@ -19,7 +20,8 @@ from fuzz.structured import (
     shaped,
 )
 from fuzz.tensors import SIDE, SQUARE, export, literal_tensor, square_type
-from fuzz.values import Buffer, Extent
+from fuzz.values import Buffer, Extent, Form
+from fuzz.views import window
 
 _BINARY = ("ij,ij,ij", "ji,ij,ij", "ik,kj,ij", "ik,jk,ij")
 
@@ -36,11 +38,8 @@ def _costly(b: Builder, inputs: list[str]) -> list[str]:
     return [*inputs[:-1], b.define(f"math.{unary} {inputs[-1]} : {b.element}")]
 
 
-def _rows(b: Builder, buffer: Buffer) -> tuple[str, str]:
-    start = b.rng.randrange(SIDE - 1)
-    type = f"memref<2x{SIDE}x{b.element}, strided<[{SIDE}, 1], offset: {start * SIDE}>>"
-    box = f"[{start}, 0] [2, {SIDE}] [1, 1]"
-    return b.define(f"memref.subview {buffer.name}{box} : {buffer.type} to {type}"), type
+def _rows(b: Builder, buffer: Buffer) -> Buffer:
+    return window(b, buffer, [Form(constant=b.rng.randrange(SIDE - 1)), Form()], [2, SIDE], [1, 1])
 
 
 def _update(b: Builder, buffer: Buffer, sources: list[Buffer]) -> None:
@@ -49,7 +48,7 @@ def _update(b: Builder, buffer: Buffer, sources: list[Buffer]) -> None:
         other = b.pick([*sources, buffer]) if b.chance(0.7) else _weights(b)
         linalg_on(b, b.pick(_BINARY), (source, other, buffer), _costly)
     elif roll < 0.7:
-        linalg_op(b, "ij,ij", [_rows(b, source), _rows(b, buffer)])
+        elementwise(b, _rows(b, source), _rows(b, buffer))
     elif roll < 0.8:
         b.attempt(lambda b: compute_into(b, buffer))
     else:

@@ -75,11 +75,7 @@ def _under_control(b: Builder, buffers: list[Buffer], *, has_vectors: bool) -> N
                 arm()
             b.emit(f"cf.br {join}", f"{join}:")
     else:
-        b.emit(f"{branches.if_header(b)} {{")
-        for closing in b.pick((("}",), ("} else {", "}"))):
-            with b.region():
-                arm()
-            b.emit(closing)
+        branches.if_else(b, branches.if_header(b), *[arm] * b.pick((1, 2)))
     if b.chance(0.6):
         publish(b, load(b, cell))
 

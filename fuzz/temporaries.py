@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from contextlib import nullcontext
 from dataclasses import replace
 from functools import partial
 
@@ -77,10 +76,8 @@ def padded(b: Builder) -> None:
     fill_whole(b, whole)
     if b.chance(0.15):
         publish(b, load(b, Cell(whole, tuple(Form(constant=b.rng.randrange(n)) for n in shape))))
-    is_conditional = b.chance(0.1)
-    if is_conditional:
-        b.emit(f"{branches.if_header(b)} {{")
-    with b.region() if is_conditional else nullcontext():
+
+    def overwrite() -> None:
         interior = views.window(b, whole, [Form(constant=n) for n in offsets], inner, steps)
         if b.chance(0.15):
             fill_whole(b, interior)
@@ -88,8 +85,11 @@ def padded(b: Builder) -> None:
             elementwise(b, source, interior)
         else:
             _stage(b, [Form(constant=size) for size in inner], source, interior)
-    if is_conditional:
-        b.emit("}")
+
+    if b.chance(0.1):
+        branches.if_else(b, branches.if_header(b), overwrite)
+    else:
+        overwrite()
     if is_private:
         _stage(b, [Form(constant=size) for size in shape], whole, b.new_argument(extents))
         free(b, whole)
