@@ -28,7 +28,7 @@ import pytest
 from _pytest.runner import runtestprotocol
 
 SOURCE = Path(__file__).resolve().parent.parent / "src" / "hoistery"
-_DECIDES = re.compile(r"^nest(s$|_)|(inserts|parts|sharing|subsets)$")
+_DECIDES = re.compile(r"^nest(s$|_)|(bulk|inserts|parts|poison|sharing|subsets)$")
 _IMPORTS_NESTS = re.compile(r"^from hoistery\S*\.nests\b", re.MULTILINE)
 _REFUSES = re.compile(
     r"\bNo\(|refusal\(|\.missed\(|^return (False|None)$|^raise \w*(Nest|Memory)Error"

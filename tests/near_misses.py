@@ -25,6 +25,9 @@ DECLARED = """version = 1
 "acme.kept_view" = { effects = [], speculatable = true, view = { operand = 0, cells = "same" }, captures = true }
 "acme.release" = { effects = [{ kind = "free", operand = 0 }], speculatable = true, captures = false }
 "acme.pinned_release" = { effects = [{ kind = "free", operand = 0 }], speculatable = true, captures = false, pinned = true }
+"acme.peek" = { effects = [{ kind = "read", operand = 0 }], speculatable = true, captures = false, cost = 1 }
+"acme.alloc" = { allocation = "heap", terminates = true }
+"acme.alloc_or_hang" = { allocation = "heap" }
 "acme.function" = { effects = [], regions = "function" }
 "acme.once" = { effects = [], speculatable = true, regions = "once" }
 "acme.later" = { effects = [], speculatable = true, regions = "unknown" }
@@ -33,7 +36,7 @@ DECLARED = """version = 1
 "acme.write" = { effects = [{ kind = "write", operand = 0 }], speculatable = true, captures = false }
 "acme.write_or_hang" = { effects = [{ kind = "write", operand = 0 }], captures = false }
 "acme.pinned_write" = { effects = [{ kind = "write", operand = 0 }], speculatable = true, captures = false, pinned = true }
-"acme.pinned_alloc" = { allocation = "heap", pinned = true }
+"acme.pinned_alloc" = { allocation = "heap", terminates = true, pinned = true }
 "acme.free_pinned" = { effects = [], speculatable = true, cost = 0, pinned = true }
 "acme.pinned" = { effects = [], speculatable = true, pinned = true }
 "acme.set" = { effects = [{ kind = "read", operand = 0 }, { kind = "init", operand = 1, extent = "full" }], speculatable = true, captures = false }

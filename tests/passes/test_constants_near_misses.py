@@ -1,6 +1,6 @@
 """The least changes that must stop hoist-constants, or turn an answer of its oracle into a no."""
 
-from near_misses import SKIP, assert_only_the_first, each, launched, makes
+from near_misses import SKIP, assert_only_the_first, deferred, each, launched, makes
 from programs import function_text, index_constants, optimise
 from snippets import PROBE, S, load, loop, probed
 
@@ -211,6 +211,9 @@ NOT_SPLIT = {
         %r = complex.re %t : complex<f32>»"""),
     "too_large_for_the_stack": weighted(ROOT, value="dense<2.0>").replace("4x4x", "«4x4|256x256»x"),
     "on_an_accelerator": weighted(ROOT, around=launched),
+    "in_a_branch_that_opts_out": weighted(ROOT, around=lambda op: f"scf.execute_region {{\n{op}\nscf.yield\n}} «|{SKIP}»"),
+    "in_an_unknown_region": weighted(ROOT, around=deferred),
+    "in_a_loop_over_threads": weighted(ROOT, around=lambda op: f"scf.forall (%t) in (4) {{\n{op}\n}} «|{{mapping = [#gpu.thread<x>]}}»"),
 }  # fmt: skip
 
 
@@ -237,6 +240,10 @@ KEEPS_ITS_LAYOUT = {
     "the_first_operand_of_a_named_op": weighted(op=f"""linalg.matmul indexing_maps = [affine_map<(i, j, k) -> (i, k)>,
         affine_map<(i, j, k) -> (j, k)>, affine_map<(i, j, k) -> («i, j|j, i»)>]
         ins(«%x, %w|%w, %x» : {A}, {A}) outs(%y : {A})"""),
+    "has_another_user": weighted(before=f"«|memref.copy %w, %z : {A} to {A}»"),
+    "is_two_operands": f"«{weighted()}|" + weighted(op=generic(("j, k", "j, k", "i, j"), {"%w": A, "%w ": A}, {"%y": A}, ADDED.replace("%r", "%e1"))) + "»",
+    "its_global_opts_out": weighted(value=f"{ROWS} «|{SKIP}»"),
+    "on_an_accelerator": weighted(around=launched),
 }  # fmt: skip
 
 
@@ -260,3 +267,29 @@ def test_a_literal_of_another_dialect_keeps_its_layout():
 def test_a_generic_op_that_is_declared_unknown_is_left_alone():
     declare = 'version = 1\n«|ops."linalg.generic" = {}»'
     assert_only_the_first(lambda text: optimise(weighted(), PASS, text).rules, declare)
+
+
+@each({"written": "memref.store %k, %w[%c1] : {}", "freed": "memref.dealloc %w : {}"})
+def test_a_private_global_is_no_constant_if_another_function_changes_it(case):
+    of = "memref<4xi32>"
+    start = f"{index_constants(1)}\n%w = memref.get_global @w : {of}"
+    squares = f"%k = memref.load %w[%c1] : {of}\n%v = arith.muli %k, %k : i32"
+    source = (
+        f'memref.global "private" @w : {of} = dense<[5, 0, 2, 1]>\n'
+        + function_text("other", "%k: i32", start, f"«|{case.format(of)}»")
+        + function_text("f", "", start, squares, returns="%v : i32")
+    )
+    assert_only_the_first(lambda text: optimise(text, PASS, min_constant_work=0).rules, source)
+
+
+def test_a_global_that_an_initializer_stores_to_is_not_read_at_compile_time():
+    of = "tensor<4xi32>"
+    source = f"""util.global private @w = dense<[5, 0, 2, 1]> : {of}
+    util.initializer {{
+      %new = arith.constant dense<9> : {of}
+      «|util.global.store %new, @w : {of}»
+      util.return
+    }}\n"""
+    body = f"%w = util.global.load @w : {of}\n%v = arith.muli %w, %w : {of}"
+    source += function_text("f", "", body, returns=f"%v : {of}")
+    assert_only_the_first(makes("fold", PASS), source)

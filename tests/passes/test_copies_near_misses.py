@@ -53,6 +53,19 @@ IN_PLACE = {
         {OUT}«|cf.cond_br %p, ^again, ^end\n^end:»
         scf.yield
       }}""",
+    "target_comes_later_from_elsewhere": f'{T}{fill("%t")}%u = «memref.alloc() :|"acme.pure"() : () ->» !A\n{copy("%t", "%u")}store %y, %u[%c0]',
+    "the_copy_yields_its_output": T + fill("%t") + generic(["%t"], ["%a"], "linalg.yield «%e0|%e1» : f32"),
+    "the_copy_yields_an_outer_value": "%z = arith.negf %y : f32\n" + T + fill("%t") + generic(["%t"], ["%a"], "linalg.yield «%e0|%z» : f32"),
+    "the_copy_is_reversed": T + fill("%t") + generic(["%t"], ["%a"], YIELD, ["i", "«i|15 - i»"]),
+    **{f"the_place_of_the_target_{name}": f"""%t = memref.alloc() : memref<8xf32>
+        {fill("%t", "memref<8xf32>")}%k = «arith.addi %n, %c0 : index|{op}»
+        %to = memref.subview %a[%k] [8] [1] : !A to {SHIFTED}
+        {copy("%t", "%to", "memref<8xf32>", SHIFTED)}""" for name, op in {
+        "is_read": '"acme.peek"(%b) : (!A) -> index',
+        "is_pinned": '"acme.pinned"() : () -> index',
+        "may_trap": "arith.divui %c8, %n : index",
+        "is_chosen_by_a_branch": "scf.if %p -> index { scf.yield %c0 : index } else { scf.yield %c1 : index }",
+    }.items()},
 }  # fmt: skip
 
 
@@ -122,6 +135,7 @@ IN_MEMORY = {
     "too_many_cells": "%u = memref.alloca() : memref<«16|2048»xf32>\n%r = memref.load %u[%c0] : memref<«16|2048»xf32>",
     "freed_through_a_cast": f'{U}%v = memref.cast %u : !A to memref<*xf32>\n{LOAD}«|"acme.write"(%v) : (memref<*xf32>) -> ()»',
     "a_scalable_vector": f"{U}%0 = vector.load %u[%c0] : !A, vector<«4|[4]»xf32>",
+    "looked_at_by_a_declared_op": f'{U}{STORE}{LOAD}«|"acme.look"(%u) : (!A) -> ()»',
 }  # fmt: skip
 
 

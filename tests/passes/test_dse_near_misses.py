@@ -127,3 +127,24 @@ NOT_IDLE = {
 @each(NOT_IDLE)
 def test_a_write_is_not_known_to_be_idle(case):
     check(case, "idle", "dse")
+
+
+def swept(header, cell="%i", first="%c1"):
+    """A store, and a loop that may overwrite it."""
+    return f"store %x, %a[{first}]\n{header} {{\nstore %y, %a[{cell}]\n}}"
+
+
+NOT_SWEPT = {
+    "two_starts": swept("affine.for %i = max affine_map<()[n] -> (0«|, n»)>()[%n] to 8"),
+    "two_ends": swept("affine.for %i = 0 to min affine_map<()[n] -> (8«|, n»)>()[%n]"),
+    "unsigned": swept("scf.for «|unsigned» %i = %c0 to %c8 step %c1"),
+    "a_dynamic_step": swept("scf.for %i = %c0 to %c8 step «%c1|%n»"),
+    "a_second_counter_may_not_run": swept("scf.parallel (%i«|, %j») = (%c0«|, %c0») to (%c8«|, %n») step (%c1«|, %c1»)"),
+    "a_start_that_may_be_negative": "%k = arith.«andi %n, %c4|addi %n, %c0» : index\n%end = arith.addi %k, %c4 : index\n"
+        + swept("scf.for %i = %k to %end step %c1", first="%k"),
+}  # fmt: skip
+
+
+@each(NOT_SWEPT)
+def test_a_loop_is_not_known_to_overwrite_a_store(case):
+    check(case, "overwritten", "dse")

@@ -1,6 +1,6 @@
 """The least changes that must stop forward."""
 
-from memory_cases import INSERTED, REPEATING, TENSORS, T, check, copy, fill, function
+from memory_cases import INSERTED, REPEATING, TENSORS, T, check, copy, fill, function, generic
 from near_misses import DECLARED, SKIP, assert_only_the_first, each
 from programs import optimise
 
@@ -88,6 +88,11 @@ RECURRENCES = {
         + "".join(f"%k{k + 1} = arith.addi %k{k}, %c0 : index\n" for k in range(40)) + """
         %0 = load %a[«%k0|%k40»]
         store %0, %a[%next]"""),
+    "too_short_for_a_guard": """affine.for %i = 0 to 4 {
+        %0 = affine.load %a[%i] : !A
+        affine.store %0, %a[%i + 1] : !A
+        «|affine.store %x, %b[%i] : !A»
+      }""",
 }  # fmt: skip
 
 
@@ -152,3 +157,67 @@ def test_a_masked_load_of_a_constant_in_another_order_stays():
           {in_bounds = [true, true], permutation_map = affine_map<(i, j) -> («i, j|j, i»)>}
           : !M, vector<4x4xf32>"""
     check(body, "constant", "forward", table("dense<1.0>", "4x4xf32")[0])
+
+
+def in_both_arms(first, second, before=""):
+    return f"{before}\nscf.if %p {{\n{first}\n}} else {{\n{second}\n}}\n"
+
+
+WHOLE = "vector.transfer_write %lanes, %a[%c0]«|, %mask» {in_bounds = [true]} : !V, !A"
+ONE_LANE = "%v = vector.broadcast %y : f32 to vector<1xf32>"
+NOT_MERGED = {
+    "masked": in_both_arms(WHOLE, WHOLE) + "%0 = vector.load %a[%c0] : !A, !V",
+    "of_two_types": in_both_arms("store %x, %a[%c0]", "«memref.store %y, %a[%c0] : !A|vector.store %v, %a[%c0] : !A, vector<1xf32>»", ONE_LANE) + "%r = load %a[%c0]",
+    "by_fills": in_both_arms(*["«memref.store %x, %a[%c0] : !A|" + fill("%a") + "»"] * 2) + "%r = load %a[%c0]",
+}  # fmt: skip
+
+
+@each(NOT_MERGED)
+def test_what_two_arms_store_is_not_merged(case):
+    check(case, "merge", "forward")
+
+
+WIDE = "%wide = vector.broadcast %x : f32 to vector<{0}xf32>\nvector.store %wide, %a[%c0] : !A, vector<{0}xf32>\n"
+TILE = """%tile = vector.broadcast %x : f32 to vector<2x{0}xf32>
+    vector.transfer_write %tile, %m[%c0, %c0] {{in_bounds = [true, true]}} : vector<2x{0}xf32>, !M
+    %flat = memref.collapse_shape %m [[0, 1]] : !M into !A\n"""
+EVERY = "memref<4xf32, strided<[«1|2»]>>"
+NO_LANES = {
+    "of_a_scalable_vector": WIDE.format("«4|[4]»") + "%r = load %a[%c1]",
+    "every_other_lane": WIDE.format(8) + f"""%s = memref.subview %a[0] [4] [«1|2»] : !A to {EVERY}
+        %0 = vector.transfer_read %s[%c0], %y {{in_bounds = [true]}} : {EVERY}, !V""",
+    "of_a_tile_with_gaps": TILE.format("«4|2»") + "%r = load %flat[%c4]",
+}  # fmt: skip
+
+
+@each(NO_LANES)
+def test_no_part_of_a_stored_vector_is_taken(case):
+    check(case, "part", "forward")
+
+
+TENSOR_PARTS = {
+    "of_a_slice": f"""{TENSORS}%s = tensor.splat %x : tensor<4xf32>
+        %0 = «vector.transfer_write %lanes, %e[%c0] {{in_bounds = [true]}} : !V, !T|tensor.insert_slice %s into %e[0] [4] [1] : tensor<4xf32> into !T»
+        %r = tensor.extract %0[%c1] : !T""",
+    "as_a_slice": f"""{TENSORS}%0 = vector.transfer_write %lanes, %e[%c0] {{in_bounds = [true]}} : !V, !T
+        %1 = «tensor.extract %0[%c1] : !T|tensor.extract_slice %0[1] [2] [1] : !T to tensor<2xf32>»""",
+}
+
+
+@each(TENSOR_PARTS)
+def test_no_part_of_an_insert_is_taken(case):
+    check(case, "tensor", "forward")
+
+
+def test_a_fill_of_two_buffers_is_no_fill_of_the_second():
+    two = generic(["%b"], ["%a", "%t"], "linalg.yield %x, %y : f32, f32")
+    check(f"{T}«{fill('%t')}|{two}»%r = load %t[%n]", "fill", "forward")
+
+
+def test_a_buffer_with_too_many_origins_may_be_any():
+    chain = "".join(
+        f"%t{k} = memref.alloc() : !A\n%s{k + 1} = arith.select %p, %s{k}, %t{k} : !A\n"
+        for k in range(9)
+    )
+    body = f"%s0 = memref.alloc() : !A\n{chain}store %x, %a[%c0]\nstore %y, «%s1|%s9»[%c0]\n%r = load %a[%c0]"
+    check(body, "value", "forward")

@@ -292,6 +292,9 @@ REDECLARED = {
     "forward": ("carry", "forward", "scf.for", function(loop(f"""%next = arith.addi %i, %c1 : index
         %v = memref.load %x[%i] : {X}
         memref.store %v, %x[%next] : {X}"""))),
+    "unswitch": ("invariant", "unswitch", "scf.if", function(loop(BRANCH))),
+    "delinearize": ("rows", "delinearize", "scf.for", rows(before=BY)),
+    "its_division": ("rows", "delinearize", "affine.apply", divided()),
 }  # fmt: skip
 
 
@@ -300,3 +303,10 @@ def test_an_op_that_is_declared_unknown_is_left_alone(case):
     rule, passes, name, source = case
     declare = f'version = 1\n«|ops."{name}" = {{}}»'
     assert_only_the_first(lambda text: rule in optimise(source, passes, text).rules, declare)
+
+
+def test_an_affine_test_stays_in_the_front_of_a_split_loop():
+    branch = f"affine.if affine_set<(i) : (i - 5 >= 0)>(%i) {{\n{STORE}}}"
+    result = optimise(function(loop(branch, "affine.for %i = 0 to %n")), "split")
+    assert result.rules == ["interior"]
+    assert result.count("scf.if", "affine.if") >= 1

@@ -4,6 +4,7 @@ from near_misses import DECLARED, assert_only_the_first, each, makes
 from programs import optimise, region
 from snippets import PROBE, Case, M, S, inner, load, loop, probed, store, use
 
+from hoistery.analysis.poison import known_not_poison
 from hoistery.legality import asking
 from hoistery.legality.lengths import runs_at_least
 from hoistery.legality.speculation import known_safe_at
@@ -121,3 +122,37 @@ def test_a_free_is_not_reported_as_staying_in_its_loop():
     assert_only_the_first(
         lambda text: optimise(text, "licm", DECLARED).reasons(), Case(body, "").source("f")
     )
+
+
+STAYS = {
+    "a_cheap_read_of_what_changes": ("read", f"""%v = "acme.peek"(%s) : ({S}) -> i32
+        {use()}\n«|{store("%x", "%s", "%i", of=S)}»"""),
+    "an_allocation_that_may_hang": ("allocation", f"""%t = "acme.«alloc|alloc_or_hang»"() : () -> {S}
+        "acme.write"(%t) : ({S}) -> ()"""),
+}  # fmt: skip
+
+
+@each(STAYS)
+def test_a_declared_op_stays_in_its_loop(case):
+    rule, body = case
+    assert_only_the_first(makes(rule, "licm"), Case(loop(body, to="%c4"), "").source("f"))
+
+
+def test_an_empty_tensor_leaves_as_a_pure_op():
+    source = Case(loop("%t = tensor.empty() : tensor<4xi32>"), "").source("f")
+    assert optimise(source, "licm").rules[0] == "pure"
+
+
+MAY_BE_POISON = {
+    "exact": "arith.shrui %x, %seven «|exact» : i32",
+    "a_shift_that_may_overflow": "arith.shli %x, %seven «|overflow<nsw>» : i32",
+}
+
+
+@each(MAY_BE_POISON)
+def test_a_flag_may_make_poison(case):
+    def is_defined(body):
+        facts, probe, _ = probed(body)
+        return known_not_poison(probe.result, facts)
+
+    assert_only_the_first(is_defined, f"%u = {case}\n%v = arith.addi %u, %x {PROBE} : i32")
