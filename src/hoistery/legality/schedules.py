@@ -11,8 +11,8 @@ from collections.abc import Iterator, Sequence
 from itertools import product
 from typing import Any, NamedTuple
 
-from hoistery.analysis.dependences import Meeting, Site, Time, precedences
 from hoistery.analysis.facts import Facts
+from hoistery.analysis.meetings import Meeting, Site, Time, precedences
 from hoistery.analysis.nests import Loop, Nest, Node, Statement, Var, statements
 from hoistery.domains.linear import Linear
 from hoistery.ir.mirror import Value

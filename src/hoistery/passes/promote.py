@@ -1,8 +1,8 @@
 """Pass `promote`: a cell or vector tile that a loop stores to becomes an `iter_arg`.
 
 `legality.promotion` argues for it. Loops are visited outermost first, and the value is threaded
-through the loops and branches inside, so a cell leaves a whole nest in one step. `subsets`
-does the like for tensors.
+through the loops and branches inside, so a cell leaves a whole nest in one step.
+`promote_tensors` does the like for tensors.
 """
 
 from __future__ import annotations
@@ -12,12 +12,12 @@ from hoistery.ir.mirror import Op, Value
 from hoistery.ir.types import I1, INDEX
 from hoistery.legality.promotion import cells_stored_in, may_promote
 from hoistery.legality.verdict import No, Reason, Verdict
-from hoistery.passes.subsets import promote_parts
+from hoistery.passes.promote_tensors import promote_parts
 from hoistery.policy.hoisting import HoistingPolicy
 from hoistery.rewrite import carrying, lifting, masks
 from hoistery.rewrite.builder import has_zero
 from hoistery.rewrite.context import Context
-from hoistery.rewrite.threading import Threader
+from hoistery.rewrite.threader import Threader
 from hoistery.rewrite.transfers import can_pad, load_ahead, recipe
 from hoistery.semantics.structure import Loop, Transfer
 

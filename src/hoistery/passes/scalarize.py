@@ -17,7 +17,7 @@ from hoistery.legality.verdict import No, Reason
 from hoistery.rewrite import buffers, carrying, lanes
 from hoistery.rewrite.builder import has_zero
 from hoistery.rewrite.context import Context
-from hoistery.rewrite.threading import Threader
+from hoistery.rewrite.threader import Threader
 from hoistery.semantics.description import OPEN
 
 _ALLOCATIONS = ("memref.alloc", "memref.alloca")

@@ -11,11 +11,11 @@ from itertools import product
 from typing import Any
 
 from hoistery.analysis import nests
-from hoistery.analysis.dependences import Meeting, Relation, Site
 from hoistery.analysis.facts import Facts
 from hoistery.analysis.forms import values_in
 from hoistery.analysis.graph.edges import Edge, Offset, kind_of
 from hoistery.analysis.graph.order import Cycle, Order
+from hoistery.analysis.meetings import Meeting, Relation, Site
 from hoistery.analysis.nests import Array, Ref, Statement, Step, Var
 from hoistery.domains.footprint import Footprint
 from hoistery.domains.linear import ONE, ZERO, Linear
