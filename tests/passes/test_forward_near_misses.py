@@ -54,6 +54,10 @@ FROM_THE_SOURCE = {
     "at_no_known_place_in_the_copy": f"""%t = memref.alloc() : !A
         %v = "acme.within"(%t) : (!A) -> !A
         {copy("%a", "%t")}%r = load «%t|%v»[%c1]""",
+    "a_region_op_that_is_no_copy": T + "«" + copy("%a", "%t") + """|"acme.set"(%a, %t) ({
+      ^bb0(%cell: f32):
+        "acme.yield"(%cell) : (f32) -> ()
+      }) : (!A, !A) -> ()\n»%r = load %t[%c1]""",
 }  # fmt: skip
 
 
@@ -132,6 +136,8 @@ EXTRACTS = {
     "at_an_unknown_lane": f"""{TENSORS}%0 = vector.transfer_write %lanes, %e[%c0] {{in_bounds = [true]}} : !V, !T
         %k = affine.apply affine_map<()[n] -> (n mod 4)>()[%n]
         %r = tensor.extract %0[«%c1|%k»] : !T""",
+    "yielded_by_a_region": f"{INSERTED}%1 = scf.execute_region -> !T {{\nscf.yield %e : !T\n}}\n%r = tensor.extract «%0|%1»[%n] : !T",
+    "made_by_an_op_with_an_empty_region": f'{INSERTED}%1 = "acme.later"(%e) ({{}}) : (!T) -> !T\n%r = tensor.extract «%0|%1»[%n] : !T',
 }  # fmt: skip
 
 

@@ -146,7 +146,8 @@ def test_an_empty_tensor_leaves_as_a_pure_op():
 MAY_BE_POISON = {
     "exact": "arith.shrui %x, %seven «|exact» : i32",
     "a_shift_that_may_overflow": "arith.shli %x, %seven «|overflow<nsw>» : i32",
-}
+    "promised_not_negative": "arith.extui %p «|{nonNeg}» : i1 to i32",
+}  # fmt: skip
 
 
 @each(MAY_BE_POISON)
@@ -156,3 +157,13 @@ def test_a_flag_may_make_poison(case):
         return known_not_poison(probe.result, facts)
 
     assert_only_the_first(is_defined, f"%u = {case}\n%v = arith.addi %u, %x {PROBE} : i32")
+
+
+def test_only_a_value_that_a_branch_has_tested_is_known_to_be_defined():
+    def is_defined(body):
+        facts, probe, _ = probed(body)
+        return known_not_poison(probe.operands[0], facts, probe)
+
+    body = f"""%u = "acme.pure"() : () -> i1
+        scf.if «%u|%p» {{\n%v = arith.xori %u, %p {PROBE} : i1\n}}"""
+    assert_only_the_first(is_defined, body)

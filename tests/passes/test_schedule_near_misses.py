@@ -16,6 +16,7 @@ from programs import optimise
 from hoistery.analysis.nest_lanes import can_vectorise
 from hoistery.analysis.nests import band, parallel_band, refs, statements
 from hoistery.legality.schedules import Rearrangement, assumptions, is_independent, may_rearrange
+from hoistery.policy.nest_shapes import shapes
 from hoistery.rewrite import lockstep, schedules
 from hoistery.rewrite.distribution import distributed
 from hoistery.rewrite.packing import packed
@@ -238,3 +239,13 @@ def test_a_triangle_is_not_one_parallel_loop():
 def test_too_many_accesses_are_not_known_to_be_independent():
     code = "for i in range(n):\n  x[i] = 1\n«|" + "  x[i] = 1\n" * 45 + "»"
     assert_only_the_first(lambda text: is_independent(tree(text)[0], ()), code)
+
+
+def test_an_inner_loop_is_not_cut_into_strips_over_a_loop_that_shrinks():
+    def is_cut(code):
+        (outer,) = tree(code)
+        var = band(outer)[1].var
+        shape = next(each for each in shapes(outer, 8, jam=False) if each.vector is var)
+        return lockstep.in_strips([outer], var, shape, ())
+
+    assert_only_the_first(is_cut, loops(PRODUCT, "n", "n", "«n + j|n - j»"))
