@@ -13,15 +13,19 @@ from fuzz.structured import allocate, copy_whole, elementwise, fill_whole, free
 from fuzz.values import Buffer, Cell, Extent, Form
 
 
-def _stage(b: Builder, sizes: list[Form], source: Buffer, target: Buffer) -> None:
+def _stage(
+    b: Builder, sizes: list[Form], source: Buffer, target: Buffer, *, parallel: bool = False
+) -> None:
     """Gives every cell of `target` a value, without reading it."""
-    roll = b.rng.random()
-    if roll < 0.15 and source.roots.isdisjoint(target.roots):
+    roll, are_apart = b.rng.random(), source.roots.isdisjoint(target.roots)
+    if roll < 0.15 and are_apart:
         copy_whole(b, source, target)
     elif roll < 0.4:
         elementwise(b, source, target, may_update=False)
     else:
-        with perfect_nest(b, over(sizes)) as point:
+        kinds = [parallel and are_apart and b.chance(0.85) for _ in sizes]
+        with perfect_nest(b, over(sizes), kinds) as point:
+            b.own(target)
             origin = point
             if b.chance(0.12):
                 origin = (*point[:-1], sizes[-1] + -1 + point[-1] * -1)
@@ -38,6 +42,7 @@ def chain(b: Builder) -> None:
     ready = [allocate(b, extents, sizes, "alloc") for _ in range(count * b.chance(0.6))]
     source = structured.shaped(b, extents)
     held: list[Buffer] = []
+    stage = partial(_stage, b, sizes, parallel=b.chance(0.3))
     for _ in range(count):
         target = ready.pop() if ready else allocate(b, extents, sizes, "alloc")
         if b.chance(0.35):
@@ -46,7 +51,7 @@ def chain(b: Builder) -> None:
             if held or b.chance(0.3):
                 elementwise(b, source, target)
         else:
-            _stage(b, sizes, b.pick(held) if held and b.chance(0.15) else source, target)
+            stage(b.pick(held) if held and b.chance(0.15) else source, target)
         if held and b.chance(0.7):
             free(b, held.pop())
         held.append(source := target)
@@ -54,7 +59,7 @@ def chain(b: Builder) -> None:
             b.remember(buffers=target)
             b.attempt(partial(structured.compute_into, output=target))
             b.scope = outer
-    _stage(b, sizes, source, b.new_argument(extents))
+    stage(source, b.new_argument(extents))
     for buffer in held:
         free(b, buffer)
     b.scope = outer
