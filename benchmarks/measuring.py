@@ -19,9 +19,10 @@ from hoistery.errors import HoisteryError
 from hoistery.run import THOROUGH, BuildError
 from hoistery.run.building import OPTIMISED, PLAIN, build, cache_path, compile_llvm, lower
 from hoistery.run.calling import Call
+from hoistery.run.child import in_child
 from hoistery.run.comparing import inputs_of
 from hoistery.run.observing import Observation, Trap, difference
-from hoistery.run.sandbox import Trial, in_child, observe
+from hoistery.run.sandbox import Trial, observe
 from hoistery.run.signature import outline
 from hoistery.run.toolchain import run_program
 

@@ -14,11 +14,12 @@ from enum import StrEnum
 from typing import NamedTuple
 
 from fuzz.program import Program
+from fuzz.races import with_parallel_loops_reversed
 from fuzz.running import UndefinedError, differences, due_to_bufferization
 from hoistery.run import BuildError
 from hoistery.run.building import PLAIN, Recipe
+from hoistery.run.child import in_child
 from hoistery.run.observing import Trap
-from hoistery.run.sandbox import in_child
 from hoistery.run.signature import CannotCallError
 
 _OPTIMISER_SECONDS = 120
@@ -80,6 +81,7 @@ def check(programs: Sequence[Program], optimiser: Optimiser, recipe: Recipe = PL
         return Findings()
     original = "".join(changed.values())
     output = _ENTRY.sub(lambda entry: entry[0] * (entry["name"] in changed), optimised.text)
+    output = with_parallel_loops_reversed(output)
     try:
         wrong = differences(original, output, recipe)
         excused = due_to_bufferization(original, output, recipe, wrong)

@@ -23,8 +23,8 @@ from click.testing import CliRunner
 
 from hoistery import cli
 from hoistery.ir.reading import split
+from hoistery.run.child import in_child
 from hoistery.run.observing import Trap
-from hoistery.run.sandbox import in_child
 from hoistery.run.toolchain import llvm_bin
 
 CORPUS = Path(__file__).resolve().parents[2] / "shared" / "corpus"

@@ -14,8 +14,8 @@ import pytest
 
 import hoistery
 from hoistery.run.calling import Call
+from hoistery.run.child import in_child
 from hoistery.run.inputs import given_inputs
-from hoistery.run.sandbox import in_child
 from hoistery.run.signature import CannotCallError, outline
 
 ROOT = Path(__file__).parents[1]

@@ -63,6 +63,12 @@ def test_a_right_rewrite_passes_and_is_counted():
     [
         (r"memref.dealloc .*", "", Fault.MISCOMPILE, "leaks"),
         (r"arith.cmpi slt", "arith.cmpi sle", Fault.MISCOMPILE, "SIGSEGV"),
+        (
+            r"scf.for (%\w+) = (%\w+) to (%\w+) step (%\w+) \{",
+            r"scf.parallel (\1) = (\2) to (\3) step (\4) {",
+            Fault.MISCOMPILE,
+            "",
+        ),
         (r"arith.muli", "arith.mulf", Fault.UNBUILDABLE, "mlir-opt"),
     ],
 )

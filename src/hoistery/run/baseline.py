@@ -5,10 +5,11 @@ from dataclasses import replace
 from pathlib import Path
 
 from hoistery.run.building import OPTIMISED, PLAIN, Recipe
+from hoistery.run.child import TIMED_OUT
 from hoistery.run.inputs import Input
 from hoistery.run.observing import Observation, Return, Trap, difference
 from hoistery.run.rigour import Rigour
-from hoistery.run.sandbox import GARBAGE, TIMED_OUT, Trial, observe
+from hoistery.run.sandbox import GARBAGE, Trial, observe
 from hoistery.run.signature import Function
 
 _OTHER_GARBAGE = 0x3C
