@@ -2,7 +2,7 @@
 
     python scripts/mutate.py src/hoistery/legality/motion.py -- tests/passes/test_licm.py
 
-With no files it takes legality/, passes/, the nest code and a few helpers of passes. What
+With no files it takes legality/, passes/, the nest code and what they rest on. What
 follows `--` goes to pytest. The tests run once, to learn which of them each condition refuses
 something in. Each condition is then disabled in a forked process, which runs only those tests, the
 quickest first.
@@ -28,7 +28,10 @@ import pytest
 from _pytest.runner import runtestprotocol
 
 SOURCE = Path(__file__).resolve().parent.parent / "src" / "hoistery"
-_DECIDES = re.compile(r"^nest(s$|_)|(bulk|inserts|parts|poison|sharing|subsets)$")
+_DECIDES = re.compile(
+    r"^nest(s$|_)|(bulk|inserts|parts|poison|sharing|subsets)$"
+    r"|^(aliases|contents|globals|lanes|meetings|overwrites|transfers|versioning)$"
+)
 _IMPORTS_NESTS = re.compile(r"^from hoistery\S*\.nests\b", re.MULTILINE)
 _REFUSES = re.compile(
     r"\bNo\(|refusal\(|\.missed\(|^return (False|None)$|^raise \w*(Nest|Memory)Error"

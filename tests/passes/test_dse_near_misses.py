@@ -139,6 +139,20 @@ NOT_SWEPT = {
     "two_ends": swept("affine.for %i = 0 to min affine_map<()[n] -> (8«|, n»)>()[%n]"),
     "unsigned": swept("scf.for «|unsigned» %i = %c0 to %c8 step %c1"),
     "a_dynamic_step": swept("scf.for %i = %c0 to %c8 step «%c1|%n»"),
+    "a_negative_step": """store %x, %a[%c1]
+        %step = arith.constant «1|-1» : index
+        scf.for %i = %c0 to %c8 step %step {
+          %k = arith.muli %i, %step : index
+          store %y, %a[%k]
+        }""",
+    "a_start_with_no_lower_limit": "%k = arith.«minui|minsi» %n, %c4 : index\n%end = arith.addi %k, %c4 : index\n"
+        + swept("scf.for %i = %k to %end step %c1", first="%k"),
+    "long_steps_to_a_dynamic_end": """%k = arith.andi %n, %c4 : index
+        %end = arith.addi %k, %c4 : index
+        store %x, %a[%c1]
+        scf.for %i = %c0 to «%c8|%end» step %c4 {
+          vector.store %lanes, %a[%i] : !A, !V
+        }""",
     "a_second_counter_may_not_run": swept("scf.parallel (%i«|, %j») = (%c0«|, %c0») to (%c8«|, %n») step (%c1«|, %c1»)"),
     "a_start_that_may_be_negative": "%k = arith.«andi %n, %c4|addi %n, %c0» : index\n%end = arith.addi %k, %c4 : index\n"
         + swept("scf.for %i = %k to %end step %c1", first="%k"),

@@ -187,11 +187,17 @@ WIDE = "%wide = vector.broadcast %x : f32 to vector<{0}xf32>\nvector.store %wide
 TILE = """%tile = vector.broadcast %x : f32 to vector<2x{0}xf32>
     vector.transfer_write %tile, %m[%c0, %c0] {{in_bounds = [true, true]}} : vector<2x{0}xf32>, !M
     %flat = memref.collapse_shape %m [[0, 1]] : !M into !A\n"""
+FLAT = (
+    WIDE.format(16) + "%square = memref.expand_shape %a [[0, 1]] output_shape [4, 4] : !A into !M\n"
+)
 EVERY = "memref<4xf32, strided<[«1|2»]>>"
 NO_LANES = {
     "of_a_scalable_vector": WIDE.format("«4|[4]»") + "%r = load %a[%c1]",
     "every_other_lane": WIDE.format(8) + f"""%s = memref.subview %a[0] [4] [«1|2»] : !A to {EVERY}
         %0 = vector.transfer_read %s[%c0], %y {{in_bounds = [true]}} : {EVERY}, !V""",
+    "a_scalable_part": WIDE.format(16) + "%0 = vector.transfer_read %a[%c0], %y {in_bounds = [true]} : !A, vector<«1|[1]»xf32>",
+    "a_column_by_address": FLAT + "%0 = vector.transfer_read %square[%c0, %c0], %y {in_bounds = [true], permutation_map = affine_map<(i, j) -> («j|i»)>} : !M, !V",
+    "two_rows_by_address": FLAT + "%0 = vector.transfer_read %square[%c0, %c0], %y {in_bounds = [true, true]} : !M, vector<«1|2»x4xf32>",
     "of_a_tile_with_gaps": TILE.format("«4|2»") + "%r = load %flat[%c4]",
 }  # fmt: skip
 
@@ -227,3 +233,9 @@ def test_a_buffer_with_too_many_origins_may_be_any():
     )
     body = f"%s0 = memref.alloc() : !A\n{chain}store %x, %a[%c0]\nstore %y, «%s1|%s9»[%c0]\n%r = load %a[%c0]"
     check(body, "value", "forward")
+
+
+def test_a_load_that_was_replaced_is_no_source_for_the_next():
+    body = "store %y, %a[%c0]\n%0 = load %a[%c0]\n%r = load %a[%c0]"
+    (returned,) = optimise(function("f", body), "forward").ops("func.return")
+    assert returned.operands[0] is returned.block.arguments[-1]
