@@ -39,7 +39,9 @@ _REFUSES = re.compile(
 _ALSO_FOR_NESTS = re.compile(r"^return (\[\]|loop)$")
 _ALSO_IN_LEGALITY = re.compile(r"^return (not .*|verdict|doubt)$|= doubt$")
 _GRANTS = re.compile(r"^return (YES|Promotion\((YES|verdict)\))$")
-_HAZARD = re.compile(r"_?may_(trap|overlap|conflict|alias|stop)")
+_HAZARD = re.compile(r"_?may_(trap|overlap|conflict|alias|stop|synchronise)|_lets_|_is_external")
+_PROVES = ("aliases", "globals", "versioning")
+_ALSO_FOR_HAZARDS = re.compile(r"^return True$")
 _BOOKKEEPING = re.compile(r"\.(apply|record)\(|\.journal\b|isinstance\(\w+, No\)")
 CAUGHT, MISSED, UNREACHED = "caught", "no test fails", "never refuses"
 
@@ -93,6 +95,8 @@ class Switchboard(ast.NodeTransformer):
         patterns = [_REFUSES, _ALSO_IN_LEGALITY] if in_legality else [_REFUSES]
         if _is_in(self._path, "rewrite"):
             patterns.append(_ALSO_FOR_NESTS)
+        if self._path.stem in _PROVES and self._function.startswith("_lets_"):
+            patterns.append(_ALSO_FOR_HAZARDS)
         if in_legality and _GRANTS.search(ast.unparse(node.body[-1])):
             node.test = self._required(node.test)
         elif _only_leaves(node) or any(pattern.search(s) for s in simple for pattern in patterns):
@@ -104,11 +108,12 @@ class Switchboard(ast.NodeTransformer):
         return node
 
     def visit_FunctionDef(self, node: ast.FunctionDef) -> ast.FunctionDef:
-        """A predicate of legality/ refuses by giving False, unless it asks what *may* go wrong."""
+        """A predicate that proves refuses by giving False, unless it asks what *may* go wrong."""
         around, self._function = self._function, node.name
         self.generic_visit(node)
         is_predicate = node.returns is not None and ast.unparse(node.returns) == "bool"
-        if is_predicate and _is_in(self._path, "legality") and not _HAZARD.match(node.name):
+        proves = _is_in(self._path, "legality") or self._path.stem in _PROVES
+        if is_predicate and proves and not _HAZARD.match(node.name):
             last = node.body[-1]
             if isinstance(last, ast.Return) and not isinstance(last.value, ast.Constant | None):
                 last.value = self._required(last.value)

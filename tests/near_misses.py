@@ -28,6 +28,7 @@ DECLARED = """version = 1
 "acme.peek" = { effects = [{ kind = "read", operand = 0 }], speculatable = true, captures = false, cost = 1 }
 "acme.alloc" = { allocation = "heap", terminates = true }
 "acme.alloc_or_hang" = { allocation = "heap" }
+"acme.kept_alloc" = { allocation = "heap", terminates = true, captures = true }
 "acme.function" = { effects = [], regions = "function" }
 "acme.once" = { effects = [], speculatable = true, regions = "once" }
 "acme.later" = { effects = [], speculatable = true, regions = "unknown" }

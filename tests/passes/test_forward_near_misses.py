@@ -51,6 +51,8 @@ FROM_THE_SOURCE = {
     "the_copy_escapes": IN + '%r = load %t[%c1]\n "acme.«look|keep»"(%t) : (!A) -> ()',
     "through_another_shape": IN
     + "%v = memref.reinterpret_cast %t to offset: [0], sizes: [4, 4], strides: [4, 1] : !A to !M\n %r = load «%t[%c1]|%v[%n, %c1]»",
+    "at_a_fixed_place_of_another_shape": IN
+    + "%v = memref.reinterpret_cast %t to offset: [0], sizes: [4, 4], strides: [4, 1] : !A to !M\n %r = load «%t[%c1]|%v[%c1, %c1]»",
     "at_no_known_place_in_the_copy": f"""%t = memref.alloc() : !A
         %v = "acme.within"(%t) : (!A) -> !A
         {copy("%a", "%t")}%r = load «%t|%v»[%c1]""",
@@ -239,3 +241,8 @@ def test_a_load_that_was_replaced_is_no_source_for_the_next():
     body = "store %y, %a[%c0]\n%0 = load %a[%c0]\n%r = load %a[%c0]"
     (returned,) = optimise(function("f", body), "forward").ops("func.return")
     assert returned.operands[0] is returned.block.arguments[-1]
+
+
+def test_a_fill_of_unknown_cells_tells_nothing():
+    body = f'%v = "acme.within"(%a) : (!A) -> !A\n{fill("«%a|%v»")}%r = load %a[%c1]'
+    check(body, "fill", "forward")
