@@ -10,6 +10,8 @@ ESCAPED = T + '"acme.keep"(%t) : (!A) -> ()\n'
 PROBE = '"acme.look"(%t, %u) : (!A, !A) -> ()\n'
 MAY_ALIAS = {
     "two_results_of_one_op": '%t, %u = «memref.distinct_objects %a, %b : !A, !A|"acme.pure"(%a, %b) : (!A, !A) -> (!A, !A)»\n' + PROBE,
+    "promised_apart_from_others": "%t, %other = memref.distinct_objects %a, %b : !A, !A\n«|%u, %last = memref.distinct_objects %a, %b : !A, !A»\n"
+        + PROBE.replace("%u", "«%other|%u»"),
     "an_allocation_that_is_kept": '%t = "acme.«alloc|kept_alloc»"() : () -> !A\n%u = "acme.pure"() : () -> !A\n' + PROBE,
     "the_argument_of_a_region": f"""{ESCAPED}"acme.«function|later»"() ({{
       ^bb0(%u: !A):

@@ -53,6 +53,8 @@ FROM_THE_SOURCE = {
     + "%v = memref.reinterpret_cast %t to offset: [0], sizes: [4, 4], strides: [4, 1] : !A to !M\n %r = load «%t[%c1]|%v[%n, %c1]»",
     "at_a_fixed_place_of_another_shape": IN
     + "%v = memref.reinterpret_cast %t to offset: [0], sizes: [4, 4], strides: [4, 1] : !A to !M\n %r = load «%t[%c1]|%v[%c1, %c1]»",
+    "copied_without_a_rank": T + "%u = memref.cast %t : !A to memref<«?|*»xf32>\n"
+    + copy("%a", "%u", to="memref<«?|*»xf32>") + "%r = load %t[%c1]",
     "at_no_known_place_in_the_copy": f"""%t = memref.alloc() : !A
         %v = "acme.within"(%t) : (!A) -> !A
         {copy("%a", "%t")}%r = load «%t|%v»[%c1]""",
