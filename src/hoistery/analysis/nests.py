@@ -83,12 +83,20 @@ class Ref:
 
     def is_contiguous_in(self, var: Var) -> bool:
         """Whether the lanes of `var` lie side by side. Those of a local scalar do."""
-        if self.is_local_to(var):
-            return not self.subscripts
-        if self.array.stride.value not in (1, None) or not self.subscripts:
-            return False
+        return not self.subscripts if self.is_local_to(var) else self.spacing(var) == 1
+
+    def spacing(self, var: Var) -> int | None:
+        """How many cells apart the lanes of `var` lie, if they are all in one row."""
+        if self.array.stride.value not in (1, None) or not self.subscripts or self.is_local_to(var):
+            return None
         *outer, last = self.subscripts
-        return not any(var in form.leaves() for form in (*outer, last - var.form))
+        factor = last.coefficient(var)
+        is_even = not any(var in form.leaves() for form in (*outer, last - var.form * factor))
+        return factor if is_even else None
+
+    def is_interleaved_in(self, var: Var) -> bool:
+        """Whether the lanes lie so close that it pays to load the cells between them too."""
+        return self.array.stride == ONE and self.spacing(var) in (2, 3, 4)
 
 
 class Step(NamedTuple):

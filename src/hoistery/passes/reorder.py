@@ -13,17 +13,18 @@ from hoistery.analysis.forms import values_in
 from hoistery.analysis.nest_reading import is_root, read_nest
 from hoistery.analysis.nests import Nest, NotANestError, height
 from hoistery.analysis.poison import known_not_poison
+from hoistery.domains.linear import Linear
 from hoistery.ir.mirror import Op
 from hoistery.legality.schedules import assumptions, unit_strides
 from hoistery.legality.verdict import YES, AtLeastZero, No, Reason, Verdict, Yes
 from hoistery.passes.reorder_search import Search
 from hoistery.policy.nest_cost import NestCost
-from hoistery.policy.nest_trips import iterations
+from hoistery.policy.nest_lengths import margins
 from hoistery.rewrite.context import Context
 from hoistery.rewrite.nest_writing import replace_nest, size_of
 
 _MIN_CYCLES = 200
-_MIN_ITERATIONS = 128
+
 _MIN_GAIN = 1.15
 _MAX_FRUITLESS = 200
 
@@ -76,11 +77,9 @@ def _reorder(nest: Nest, context: Context) -> Verdict:
             if search.refusal is None
             else search.refusal
         )
-    verdict = (
-        verdict & _if_long(nest, context) & unit_strides(nodes)
-        if verdict.guards
-        else unit_strides(nodes)
-    )
+    if verdict.guards:
+        verdict &= _if_long(root, margins(nest.nodes, nodes, cost), context)
+    verdict &= unit_strides(nodes)
     if not context.grow(root, size_of(nodes)):
         return No(Reason.OVER_BUDGET)
     message = f"is rearranged, for an estimated gain of {gain:.1f}x"
@@ -89,10 +88,10 @@ def _reorder(nest: Nest, context: Context) -> Verdict:
     return verdict
 
 
-def _if_long(nest: Nest, context: Context) -> Yes:
-    """Sends a tiny nest to its fallback, unless that would take code around it along."""
-    (root,), count = nest.ops, iterations(nest.nodes)
-    if count is None or not count.terms or root.parent is not context.facts.scope(root):
+def _if_long(root: Op, forms: list[Linear], context: Context) -> Yes:
+    """Sends a short nest to its fallback, unless that would take code around it along."""
+    facts = context.facts
+    if root.parent is not facts.scope(root):
         return YES
-    is_defined = all(known_not_poison(value, context.facts) for value in values_in(count))
-    return Yes((AtLeastZero(count - _MIN_ITERATIONS),)) if is_defined else YES
+    defined = (f for f in forms if all(known_not_poison(value, facts) for value in values_in(f)))
+    return Yes(tuple(map(AtLeastZero, defined)))

@@ -12,8 +12,9 @@ from math import ceil, log2, prod
 from typing import Any, NamedTuple
 
 from hoistery.analysis.facts import Facts
-from hoistery.analysis.nests import SLOW, Loop, Node, Ref, Statement, Step, Var, refs
+from hoistery.analysis.nests import SLOW, Loop, Node, Ref, Statement, Step, Var, refs, statements
 from hoistery.ir.types import Type
+from hoistery.policy import clang
 from hoistery.policy.nest_traffic import Traffic
 from hoistery.policy.nest_trips import Typical
 
@@ -27,6 +28,8 @@ _DATA_PATH = 256
 _WINDOW = 120
 """So many ops of later iterations overlap a recurrence."""
 _ADDRESS_REGISTERS = 12
+_WIDER_REDUCTION = 0.5
+"""clang knows the CPU, and may have wider vectors than ours. Stores would not gain by them."""
 _EXTREMA = ("arith.maximumf", "arith.minimumf", "arith.maxnumf", "arith.minnumf")
 
 
@@ -39,6 +42,8 @@ class _Place(NamedTuple):
     is_serial: bool = False
     copies: tuple[tuple[Var, int], ...] = ()
     lanes: tuple[Var, int] | None = None
+    by_clang: bool = False
+    """Whether the lanes are those of clang's vectoriser."""
 
 
 class NestCost:
@@ -51,14 +56,22 @@ class NestCost:
         self._statements: dict[tuple[Statement, _Place], float] = {}
         self._recurrences: dict[tuple[Statement, Var], float] = {}
 
-    def cycles(self, nodes: Sequence[Node], context: Sequence[Loop] = ()) -> float:
-        """For one iteration of `context`."""
-        typical = self.typical.inside(*context)
-        work, waits = (
-            self._work(nodes, _Place(), typical),
-            self._traffic.cycles(nodes, context, self.typical),
-        )
-        return max(work, waits) + 0.3 * min(work, waits)
+    def cycles(self, nodes: Sequence[Node], around: Sequence[Loop] = ()) -> float:
+        """For one iteration of `around`."""
+        return _overlapped(*self._parts(nodes, around, self.typical))
+
+    def gain_if(
+        self, size: Any, number: int, before: Sequence[Node], after: Sequence[Node]
+    ) -> float:
+        """Where an unknown size is `number`. The lesser of the gains with and without waits."""
+        old, new = (self._parts(n, (), self.typical.given(size, number)) for n in (before, after))
+        return min(old[0] / max(1.0, new[0]), _overlapped(*old) / max(1.0, _overlapped(*new)))
+
+    def _parts(
+        self, nodes: Sequence[Node], around: Sequence[Loop], typical: Typical
+    ) -> tuple[float, float]:
+        work = self._work(nodes, _Place(), typical.inside(*around))
+        return work, self._traffic.cycles(nodes, around, typical)
 
     def lanes(self, nodes: Sequence[Node]) -> int:
         """How many of the widest elements that are stored fill a register."""
@@ -98,15 +111,21 @@ class NestCost:
             each = self._work(piece.body, place, inside)
             is_unrolled = is_leaf and is_static and trips <= 8
             cycles = trips * each if is_unrolled else _LOOP_ENTRY + trips * max(each, 1.0)
-            if is_leaf and trips >= 16 and _clang_vectorises(piece):
+            if trips >= 16 and clang.vectorises(piece):
                 width = self.lanes(piece.body)
-                wide = self._work(
-                    piece.body, _Place(piece.var, trips, lanes=(piece.var, width)), inside
-                )
                 over = trips % width if is_static else width / 2
-                cycles = min(cycles, _RUNTIME_CHECKS + (trips - over) / width * wide + over * each)
+                wide = (trips - over) / width * self._by_clang(piece, trips, width, inside)
+                cycles = min(cycles, _RUNTIME_CHECKS + wide + over * each)
             total += cycles
         return total
+
+    def _by_clang(self, loop: Loop, trips: float, width: int, typical: Typical) -> float:
+        place = _Place(loop.var, trips, lanes=(loop.var, width), by_clang=True)
+        cycles = sum(
+            prod(inner.width for inner in around) * self._work([statement], place, typical)
+            for statement, around in statements(loop.body)
+        )
+        return cycles * (_WIDER_REDUCTION if clang.only_reduces(loop) else 1)
 
     def _statement(self, statement: Statement, place: _Place) -> float:
         use: Counter[Any] = Counter()
@@ -119,7 +138,8 @@ class NestCost:
                 place.var in used or step.ref in stored or not repeated.isdisjoint(step.operands)
             )
             repeated.update(step.results if repeats else ())
-            width = place.lanes[1] if place.lanes and place.lanes[0] in used else 1
+            spread = step.ref.variables if step.ref and step.kind == "store" else used
+            width = place.lanes[1] if place.lanes and place.lanes[0] in spread else 1
             if step.ref is None:
                 copies = prod(n for var, n in place.copies if var in used)
                 self._count_arithmetic(
@@ -189,6 +209,14 @@ class NestCost:
             use[step.kind] += (
                 times * self._turns(ref.array.element, width) * (_UNALIGNED if width > 1 else 1)
             )
+        elif place.lanes and (
+            place.by_clang or (step.kind == "load" and ref.is_interleaved_in(place.lanes[0]))
+        ):
+            # clang shares its loads between the references to an array.
+            loads = 1 if place.by_clang else ref.spacing(place.lanes[0]) or 1
+            turns = self._turns(ref.array.element, width)
+            use[step.kind] += times * turns * loads * _UNALIGNED
+            use["slow"] += times * turns * max(1, loads - 1) * _SHUFFLE
         elif place.lanes and any(
             count == width and statement.transposable(ref, place.lanes[0], var)
             for var, count in place.copies
@@ -242,16 +270,5 @@ class NestCost:
         )
 
 
-def _clang_vectorises(loop: Loop) -> bool:
-    if not loop.is_plain or not all(isinstance(node, Statement) for node in loop.body):
-        return False
-    accesses = refs(loop.body)
-    for store in (ref for ref, stores in accesses if stores):
-        if loop.var not in store.variables and not store.array.element.is_integer:
-            return False
-        for other, _ in accesses:
-            if other.array is store.array and other != store:
-                gaps = [a - b for a, b in zip(other.subscripts, store.subscripts, strict=True)]
-                if not any(gap.value for gap in gaps[:-1]):
-                    return False
-    return True
+def _overlapped(work: float, waits: float) -> float:
+    return max(work, waits) + 0.3 * min(work, waits)

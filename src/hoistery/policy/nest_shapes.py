@@ -114,7 +114,8 @@ def _first_sizes(shape: Shape, loop: Loop) -> list[Shape]:
     if shape.jammed is None:
         return [shape, narrow]
     if all(ref.is_contiguous_in(vector) for ref, _ in refs([loop]) if vector in ref.variables):
-        return [shape]
+        is_register_tile = shape.order[-1] not in (vector, shape.jammed)
+        return [shape, shape._replace(tile=_TILES[0])] if is_register_tile else [shape]
     square = narrow._replace(copies=min(shape.lanes, _MAX_UNROLLED), tile=_TILES[0])
     return [shape, narrow._replace(copies=8), square]
 

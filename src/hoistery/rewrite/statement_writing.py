@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 from hoistery.analysis.nests import Loop, Ref, Statement, Step, Var
@@ -106,6 +107,8 @@ class StatementWriter:
             held = [self.vector(result.type) for result in step.results]
             made = builder.editor.create(step.op.name, operands, held, step.op.attributes, step.op)
             return builder.insert(made).results
+        if step.kind == "load" and step.ref.is_interleaved_in(lanes.var):
+            return [self.every_few(step.ref, lanes)]
         if not step.ref.is_contiguous_in(lanes.var):
             return self.lane_by_lane(step.ref, operands, lanes)
         buffer, indices = self.cell(step.ref, self.place)
@@ -139,6 +142,27 @@ class StatementWriter:
             rows = [self.load(*self.cell(ref, place)) for place in places]
             square.columns[ref] = _transposed(rows, self.builder)
         return [square.columns[ref][square.copy]]
+
+    def every_few(self, ref: Ref, lanes: Lanes) -> Value:
+        """Picks the lanes out of whole vectors. None of those goes past the last lane."""
+        width, spacing = lanes.width, ref.spacing(lanes.var)
+        assert spacing is not None
+        cells = [lane * spacing for lane in range(width)]
+        *row, first = ref.subscripts
+
+        def from_cell(start: int) -> Value:
+            return self.load(*self.cell(replace(ref, subscripts=(*row, first + start)), self.place))
+
+        picked, places = from_cell(0), {cell: cell for cell in cells if cell < width}
+        while len(places) < width:
+            start = min(cells[len(places)], cells[-1] + 1 - width)
+            places |= {c: width + c - start for c in cells[len(places) :] if c < start + width}
+            mask = attributes.array(places.get(cell, 0) for cell in cells)
+            picked = self.builder.value(
+                "vector.shuffle", [picked, from_cell(start)], picked.type, mask=mask
+            )
+            places = {cell: lane for lane, cell in enumerate(places)}
+        return picked
 
     def lane_by_lane(self, ref: Ref, stored: list[Value], lanes: Lanes) -> list[Value]:
         builder, element, loaded = self.builder, ref.array.element, []
