@@ -116,7 +116,10 @@ def prepared(
 
 def measure(program: Program, builds: dict[str, Build], runs: int, budget: float) -> Row:
     right = {name: build.library for name, build in builds.items() if not build.fault}
-    times = Case(program.path, program.side).seconds(list(right.values()), runs, budget)
+    try:
+        times = Case(program.path, program.side).seconds(list(right.values()), runs, budget)
+    except HoisteryError as error:
+        return {"fault": f"not timed: {error}"}
     seconds = {name: times[library] for name, library in right.items()}
     best = min((name for name in seconds if name != "hoistery"), key=seconds.__getitem__)
     ours, theirs = builds["hoistery"], builds["input"]

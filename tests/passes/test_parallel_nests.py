@@ -60,6 +60,12 @@ def test_each_iteration_has_its_own_locals_and_leaves_the_stack_alone():
     assert set(result.depths("memref.alloc")) == set(result.depths("memref.dealloc")) == {1}
 
 
+def test_each_iteration_packs_into_a_temporary_of_its_own():
+    code = loops("C[i, j, k] += A[i, j, l] * B[i, k, l]", *"nnnn")
+    assert optimise(nest("f", code), REORDER).depths("memref.alloc") == [0]
+    assert optimise(parallel("f", code, "i"), REORDER).depths("memref.alloc") == [1]
+
+
 def test_a_serial_loop_is_not_moved_outside_the_parallel_one():
     code = loops("B[j, i] = A[j, i] + B[j - 1, i]", "n", "1, n")
     result = optimise(parallel("f", code, "i"), REORDER)

@@ -1,7 +1,7 @@
 import re
 
 import pytest
-from nests import nest
+from nests import loops, nest
 from programs import assert_all_same, assert_same, optimise
 
 PASSES = "simplify,licm-unguarded,reorder"
@@ -111,6 +111,42 @@ def test_rows_that_the_statement_writes_are_not_loaded_ahead():
     """
     result = optimise(nest("f", code), PASSES)
     assert "reorder" in result.rules and not result.ops("vector.shuffle")
+
+
+@pytest.mark.parametrize("spacing", [2, 3, 4])
+def test_lanes_a_few_cells_apart_are_picked_from_whole_vectors(spacing):
+    source = f"""
+    // ARGS @f: 9x{36 * spacing + 1} 37
+    // ARGS @f: 9x{63 * spacing + 1} 64
+    func.func @f(%a: memref<?x?xf32>, %x: memref<?xf32>) {{
+      %c0 = arith.constant 0 : index
+      %rows = memref.dim %a, %c0 : memref<?x?xf32>
+      %n = memref.dim %x, %c0 : memref<?xf32>
+      affine.for %i = 0 to %n {{
+        affine.for %k = 0 to %rows {{
+          %cell = affine.load %a[%k, %i * {spacing}] : memref<?x?xf32>
+          %old = affine.load %x[%i] : memref<?xf32>
+          %new = arith.divf %old, %cell : f32
+          affine.store %new, %x[%i] : memref<?xf32>
+        }}
+      }}
+      return
+    }}"""
+    result = optimise(source, PASSES)
+    assert result.ops("vector.shuffle") and not result.ops("vector.from_elements")
+    assert_same(source, result.text)
+
+
+@pytest.mark.parametrize(("element", "is_reordered"), [("f32", True), ("i32", False)])
+def test_integer_row_sums_are_left_to_clang(element, is_reordered):
+    source = nest("f", IN_LANES["row_sums"]).replace("f32", element)
+    source = re.sub(r"arith.(add|mul)f", rf"arith.\1{element[0]}", source)
+    assert ("reorder" in optimise(source, PASSES).rules) == is_reordered
+
+
+def test_a_transpose_with_a_short_side_takes_the_fallback():
+    result = optimise(nest("f", loops("B[i, j] = A[j, i]", "n", "n")), PASSES)
+    assert re.search(r"arith.constant -(4|8|16) ", result.text)
 
 
 def test_a_tiny_nest_takes_the_fallback():

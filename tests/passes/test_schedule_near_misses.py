@@ -142,7 +142,7 @@ NOT_PACKED = {
 def test_an_operand_is_not_packed(case):
     def is_packed(code):
         (outer,) = tree(code)
-        return packed(outer, band(outer)[1].var)
+        return packed(outer, band(outer)[1].var, ())
 
     assert_only_the_first(is_packed, case)
 
@@ -158,7 +158,7 @@ def test_an_operand_is_not_packed(case):
 def test_an_operand_is_not_packed_in_an_irregular_loop(bounds):
     def is_packed(body):
         (outer,) = read(function(body))[1].nodes
-        return packed(outer, band(outer)[1].var)
+        return packed(outer, band(outer)[1].var, ())
 
     body = f"%v = memref.load %m[%j, %k] : {M}\nmemref.store %v, %x[%i] : {X}"
     for header in (f"%k = {bounds}", "%j = 0 to %n", "%i = 0 to %n"):

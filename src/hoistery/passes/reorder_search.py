@@ -13,7 +13,7 @@ from hoistery.analysis.nests import Loop, Node, Statement, band, chained, height
 from hoistery.legality.schedules import Rearrangement, may_rearrange
 from hoistery.legality.verdict import No
 from hoistery.policy.nest_cost import NestCost
-from hoistery.policy.nest_shapes import Shape, lanes_of_deepest, shapes
+from hoistery.policy.nest_shapes import Shape, is_batch, lanes_of_deepest, shapes
 from hoistery.rewrite import distribution, lockstep, schedules
 from hoistery.rewrite.packing import packed
 from hoistery.rewrite.schedules import Around, Plan
@@ -58,15 +58,17 @@ class Search:
         """The best of each kind: for its band, for what is inside, in parts, packed, and split."""
         if own := self._best_shape(loop, around, jam):
             yield own
-        if not has_vectors(own) or height(band(loop)[-1].body):
+        lanes = lanes_of_deepest(loop) if own and jam else None
+        with_copies = packed(loop, lanes, around) if lanes else None
+        packs_inside = lanes and with_copies and is_batch(loop, lanes)
+        if packs_inside or not has_vectors(own) or height(band(loop)[-1].body):
             yield (loop.holding(self.best(loop.body, (*around, loop), jam=jam)),)
         if cut and (parts := distribution.distributed(loop, around)) != [loop]:
             yield tuple(n for part in parts for n in self._best(part, around, jam=jam, cut=False))
         apart = distribution.with_inner_loops_apart(loop) if cut and jam else None
         if apart and (wide := self._best_shape(apart, around, jam)):
             yield wide
-        lanes = lanes_of_deepest(loop) if own and jam else None
-        if lanes and (with_copies := packed(loop, lanes)):
+        if with_copies and not packs_inside:
             *copies, reading = with_copies
             if wide := self._best_shape(reading, around, jam):
                 yield (*self.best(copies, around, jam=False), *wide)

@@ -126,3 +126,8 @@ def lanes_of_deepest(loop: Loop) -> Var | None:
     stores = [ref for ref, is_store in statement.refs if is_store]
     variables = (each.var for each in reversed(around))
     return next((v for v in variables if all(ref.is_contiguous_in(v) for ref in stores)), None)
+
+
+def is_batch(loop: Loop, lanes: Var) -> bool:
+    """Whether its iterations share no cell, so that each had better pack its own."""
+    return loop.var is not lanes and all(loop.var in ref.variables for ref, _ in refs([loop]))

@@ -11,12 +11,13 @@ from dataclasses import replace
 
 from hoistery.analysis.nests import Array, Loop, Node, Ref, Statement, Step, Var, refs, statements
 from hoistery.domains.linear import Linear
-from hoistery.rewrite.schedules import nested
+from hoistery.rewrite.schedules import Around, nested
 
 
-def packed(loop: Loop, var: Var) -> tuple[Loop, ...] | None:
+def packed(loop: Loop, var: Var, outside: Around) -> tuple[Loop, ...] | None:
     """The copies, and then the nest with the lanes of `var` side by side."""
     written = {ref.array.base for ref, stores in refs([loop]) if stores}
+    home = tuple(each.var.form for each in outside)  # Threads must not share a temporary.
     copies: list[Loop] = []
     replacements: dict[tuple[Statement, Ref], Ref] = {}
     for statement, around in statements([loop]):
@@ -28,7 +29,7 @@ def packed(loop: Loop, var: Var) -> tuple[Loop, ...] | None:
             if (
                 is_scattered
                 and statement.defined.isdisjoint(ref.leaves())
-                and (made := _copy(step, ref, around, var))
+                and (made := _copy(step, ref, around, var, home))
             ):
                 copies.append(made[0])
                 replacements[statement, ref] = made[1]
@@ -45,7 +46,9 @@ def packed(loop: Loop, var: Var) -> tuple[Loop, ...] | None:
     return (*copies, loop.holding([rewritten(child) for child in loop.body])) if copies else None
 
 
-def _copy(load: Step, ref: Ref, around: tuple[Loop, ...], var: Var) -> tuple[Loop, Ref] | None:
+def _copy(
+    load: Step, ref: Ref, around: Around, var: Var, home: tuple[Linear, ...]
+) -> tuple[Loop, Ref] | None:
     used = [loop for loop in around if loop.var in ref.leaves()]
     if not all(loop.is_plain and len(loop.lower) == len(loop.upper) == 1 for loop in around):
         return None
@@ -79,7 +82,7 @@ def _copy(load: Step, ref: Ref, around: tuple[Loop, ...], var: Var) -> tuple[Loo
     order = sorted((loop.var for loop in used), key=lambda each: each is var)
     sizes = tuple(hulls[each][1] - hulls[each][0] for each in order)
     subscripts = tuple(each.form - hulls[each][0] for each in order)
-    target = Ref(Array(object(), ref.array.element, sizes), subscripts)
+    target = Ref(Array(object(), ref.array.element, sizes), subscripts, home)
     body = Statement((load, Step("store", load.op, (), load.results, target)))
     return nested([*held, *free], [body]), target
 
