@@ -20,7 +20,7 @@ class AffineMap(NamedTuple):
     """The divisors that must be positive for the map to be defined, other than evident ones."""
 
     def apply(self, inputs: Sequence[Atom]) -> tuple[Linear, ...]:
-        return apply(self.results, inputs)
+        return apply(self.results, inputs) if inputs else self.results
 
     @property
     def selection(self) -> tuple[int | None, ...]:

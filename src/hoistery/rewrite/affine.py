@@ -98,6 +98,8 @@ class _Rules:
         self._dims: dict[Value, bool] = {}
 
     def allow(self, op: Op) -> bool:
+        if not any(value.type is INDEX for value in op.operands):
+            return True
         if op.name == "affine.apply":
             symbols = op.operands[op.attr("map").dimensions :]
             return all(self._is_symbol(value, 0) for value in symbols)
