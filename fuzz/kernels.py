@@ -16,6 +16,7 @@ from fuzz.values import Cell, Extent, Form
 
 # The subscripts of the output and the inputs. `w` counts over a small window; `i+w` is a sum.
 CONTRACTIONS = (
+    *("j j+j+w w", "i,j i+w,j+j+v w,v", "j k,j+j+j k", "b,i,j b,i,k b,j,k"),
     *["i,j i,k k,j"] * 3,
     *("i,j i,k j,k", "i,j k,i k,j", "i i,k k", "j k,j k", "i i,k", "j k,j"),
     *("w,i,j w,i,k k,j", "i,j i+w,j+v w,v", "i,j i+w,j+v", "i i+k k", "i,j i+w,k k,j"),

@@ -264,6 +264,21 @@ def test_a_stride_known_only_at_run_time_is_tested_for_one():
     assert_same(STRIDED, result.text)
 
 
+def test_rows_are_loaded_whole_where_only_an_operand_says_that_the_stride_is_one():
+    rows = "memref<40x40xf32, strided<[41, ?]>>"
+    source = f"""
+    // ARGS @f: 1640 40 40
+    func.func @f(%a: memref<1640xf32>, %x: memref<40xf32>, %y: memref<40xf32>) {{
+      %one = arith.constant 1 : index
+      %rows = memref.reinterpret_cast %a to offset: [0], sizes: [40, 40], strides: [41, %one] : memref<1640xf32> to {rows}
+      linalg.matvec ins(%rows, %x : {rows}, memref<40xf32>) outs(%y : memref<40xf32>)
+      return
+    }}"""
+    result = optimise(source, "reorder")
+    assert result.ops("vector.shuffle")
+    assert_same(source, result.text)
+
+
 def test_a_contraction_on_tensors_is_reordered_in_a_function_on_buffers():
     result = optimise(ON_TENSORS)
     assert {"to-buffers", "reorder"} <= set(result.rules)

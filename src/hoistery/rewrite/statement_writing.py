@@ -111,7 +111,19 @@ class StatementWriter:
             return [self.every_few(step.ref, lanes)]
         if not step.ref.is_contiguous_in(lanes.var):
             return self.lane_by_lane(step.ref, operands, lanes)
-        buffer, indices = self.cell(step.ref, self.place)
+        if step.kind == "load":
+            return [self.load(step.ref, self.place)]
+        builder.op("vector.store", [*operands, *self.row(step.ref, self.place)])
+        return []
+
+    def load(self, ref: Ref, place: Place) -> Value:
+        return self.builder.value(
+            "vector.load", self.row(ref, place), self.vector(ref.array.element)
+        )
+
+    def row(self, ref: Ref, place: Place) -> list[Value]:
+        """The buffer and indices of a vector access, whose type must show a unit stride."""
+        builder, (buffer, indices) = self.builder, self.cell(ref, place)
         of = buffer.type
         if of.strides[-1:] == (None,):
             unit = types.strided(of.shape, of.scalar, (*of.strides[:-1], 1), of.offset)
@@ -120,15 +132,7 @@ class StatementWriter:
             buffer = builder.value(
                 "memref.assume_alignment", [cast], unit, alignment=attributes.number(1, types.I32)
             )
-        if step.kind == "load":
-            return [self.load(buffer, indices)]
-        builder.op("vector.store", [*operands, buffer, *indices])
-        return []
-
-    def load(self, buffer: Value, indices: list[Value]) -> Value:
-        return self.builder.value(
-            "vector.load", [buffer, *indices], self.vector(buffer.type.scalar)
-        )
+        return [buffer, *indices]
 
     def from_square(self, step: Step, statement: Statement, lanes: Lanes) -> list[Value]:
         """A column of cells, if all that the copies load can be had by transposing rows."""
@@ -139,7 +143,7 @@ class StatementWriter:
             return []
         if ref not in square.columns:
             places = (self.place.in_lane(lanes.var, lane) for lane in range(lanes.width))
-            rows = [self.load(*self.cell(ref, place)) for place in places]
+            rows = [self.load(ref, place) for place in places]
             square.columns[ref] = _transposed(rows, self.builder)
         return [square.columns[ref][square.copy]]
 
@@ -151,7 +155,7 @@ class StatementWriter:
         *row, first = ref.subscripts
 
         def from_cell(start: int) -> Value:
-            return self.load(*self.cell(replace(ref, subscripts=(*row, first + start)), self.place))
+            return self.load(replace(ref, subscripts=(*row, first + start)), self.place)
 
         picked, places = from_cell(0), {cell: cell for cell in cells if cell < width}
         while len(places) < width:
