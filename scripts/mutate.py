@@ -34,7 +34,7 @@ _DECIDES = re.compile(
 )
 _IMPORTS_NESTS = re.compile(r"^from hoistery\S*\.nests\b", re.MULTILINE)
 _REFUSES = re.compile(
-    r"\bNo\(|refusal\(|\.missed\(|^return (False|None)$|^raise \w*(Nest|Memory)Error"
+    r"\bNo\(|refusal\(|\.missed\(|^return (False|None)$|^raise \w*(Nest|Carried)Error"
 )
 _ALSO_FOR_NESTS = re.compile(r"^return (\[\]|loop)$")
 _ALSO_IN_LEGALITY = re.compile(r"^return (not .*|verdict|doubt)$|= doubt$")
