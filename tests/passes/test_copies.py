@@ -196,3 +196,21 @@ def test_all_compute_the_same():
     assert_all_same(map(function, copies, copies.values()), "copies,copy-to-loops")
     small = VARIABLES | IN_MEMORY
     assert_all_same(map(function, small, small.values()), "scalarize")
+
+
+def test_a_target_allocated_in_an_earlier_block_stays_there():
+    source = """
+    func.func @f(%x: f32, %a: memref<4xf32>) {
+      %target = memref.alloc() : memref<4xf32>
+      linalg.fill ins(%x : f32) outs(%target : memref<4xf32>)
+      cf.br ^next
+    ^next:
+      %t = memref.alloc() : memref<4xf32>
+      linalg.negf ins(%a : memref<4xf32>) outs(%t : memref<4xf32>)
+      memref.copy %t, %target : memref<4xf32> to memref<4xf32>
+      memref.dealloc %t : memref<4xf32>
+      "acme.use"(%target) : (memref<4xf32>) -> ()
+      return
+    }"""
+    text = optimise(source, "copies").text
+    assert text.index("memref.alloc") < text.index("linalg.fill")

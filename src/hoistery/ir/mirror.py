@@ -47,7 +47,10 @@ class Value:
         return self.block.parent is op or op.contains(self.block.parent)
 
     def is_visible_at(self, op: Op) -> bool:
-        """Whether it is defined before `op`, in the same block or one that encloses it."""
+        """Whether it is defined before `op`, in the same block or one that encloses it.
+
+        A no does not mean that it comes later: its block may be another that dominates `op`.
+        """
         ancestor = op.ancestor_in(self.block)
         return ancestor is not None and (self.op is None or self.op.is_before(ancestor))
 

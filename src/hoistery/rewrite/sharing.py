@@ -37,8 +37,9 @@ def _setup(temporary: Temporary, facts: Facts) -> tuple[Op | None, list[Op]] | N
     if first is temporary.copy:
         return None, []
     base, late = facts.aliases.base(other), None
-    if isinstance(base, Value) and base.op and not base.is_visible_at(first):
-        late, described = base.op, facts.describe(base.op)
+    made = base.op if isinstance(base, Value) else None
+    if made and made.block is first.block and not made.is_before(first):
+        late, described = made, facts.describe(made)
         if described.allocation is None or described.pinned or late.skipped:
             return None
     needed = [*(late.operands if late else ()), other]
