@@ -14,7 +14,9 @@ from nests import loops, nest
 from programs import optimise
 
 from hoistery.analysis.nest_lanes import can_vectorise
-from hoistery.analysis.nests import band, parallel_band, refs, statements
+from hoistery.analysis.nests import Array, Ref, Var, band, parallel_band, refs, statements
+from hoistery.domains.linear import Linear
+from hoistery.ir.types import I32
 from hoistery.legality.schedules import Rearrangement, assumptions, is_independent, may_rearrange
 from hoistery.policy.nest_shapes import shapes
 from hoistery.rewrite import lockstep, schedules
@@ -249,3 +251,9 @@ def test_an_inner_loop_is_not_cut_into_strips_over_a_loop_that_shrinks():
         return lockstep.in_strips([outer], var, shape, ())
 
     assert_only_the_first(is_cut, loops(PRODUCT, "n", "n", "«n + j|n - j»"))
+
+
+def test_lanes_in_different_copies_of_a_local_array_are_not_in_one_row():
+    var, array = Var(None), Array(object(), I32, (Linear(64),))
+    assert Ref(array, (var.form * 2,)).is_interleaved_in(var)
+    assert not Ref(array, (var.form * 2,), (var.form,)).is_interleaved_in(var)
