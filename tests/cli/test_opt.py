@@ -129,7 +129,12 @@ def test_bad_input_leaves_the_output_alone(hoistery, program):
     ("before", "status"),
     [
         ("import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (100, 100))", 1),
-        ("import os, signal; os.fsync = lambda _: signal.raise_signal(signal.SIGINT)", 130),
+        (
+            # Tests that run in the background of a shell inherit an ignored SIGINT.
+            "import os, signal; signal.signal(signal.SIGINT, signal.default_int_handler); "
+            "os.fsync = lambda _: signal.raise_signal(signal.SIGINT)",
+            130,
+        ),
     ],
     ids=["no room", "interrupt"],
 )
