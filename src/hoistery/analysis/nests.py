@@ -255,6 +255,11 @@ def height(nodes: Sequence[Node]) -> int:
     return max((len(around) for _, around in statements(nodes)), default=0)
 
 
+def deepest(nodes: Sequence[Node]) -> tuple[Statement, tuple[Loop, ...]]:
+    """The first statement with the most loops around it, and those loops."""
+    return max(statements(nodes), key=lambda found: len(found[1]))
+
+
 def band(loop: Loop) -> list[Loop]:
     """`loop`, and the plain loops that are perfectly nested in it."""
     found = [loop]

@@ -9,6 +9,7 @@ The tree is written back only if the cost model expects a clear gain. Accumulato
 memory, for `promote`. Single loops are left to clang, and code for a GPU is left alone.
 """
 
+from hoistery.analysis.facts import Facts
 from hoistery.analysis.forms import values_in
 from hoistery.analysis.nest_reading import is_root, read_nest
 from hoistery.analysis.nests import Nest, NotANestError, height
@@ -16,7 +17,7 @@ from hoistery.analysis.poison import known_not_poison
 from hoistery.domains.linear import Linear
 from hoistery.ir.mirror import Op
 from hoistery.legality.schedules import assumptions, unit_strides
-from hoistery.legality.verdict import YES, AtLeastZero, No, Reason, Verdict, Yes
+from hoistery.legality.verdict import AtLeastZero, No, Reason, Verdict, Yes
 from hoistery.passes.reorder_search import Search
 from hoistery.policy.nest_cost import NestCost
 from hoistery.policy.nest_lengths import margins
@@ -24,7 +25,6 @@ from hoistery.rewrite.context import Context
 from hoistery.rewrite.nest_writing import replace_nest, size_of
 
 _MIN_CYCLES = 200
-
 _MIN_GAIN = 1.15
 _MAX_FRUITLESS = 200
 
@@ -77,8 +77,9 @@ def _reorder(nest: Nest, context: Context) -> Verdict:
             if search.refusal is None
             else search.refusal
         )
-    if verdict.guards:
-        verdict &= _if_long(root, margins(nest.nodes, nodes, cost), context)
+    # A short nest takes its fallback, unless that would take code around it along.
+    if verdict.guards and root.parent is facts.scope(root):
+        verdict &= _not_negative(margins(nest.nodes, nodes, cost), facts)
     verdict &= unit_strides(nodes)
     if not context.grow(root, size_of(nodes)):
         return No(Reason.OVER_BUDGET)
@@ -88,10 +89,7 @@ def _reorder(nest: Nest, context: Context) -> Verdict:
     return verdict
 
 
-def _if_long(root: Op, forms: list[Linear], context: Context) -> Yes:
-    """Sends a short nest to its fallback, unless that would take code around it along."""
-    facts = context.facts
-    if root.parent is not facts.scope(root):
-        return YES
+def _not_negative(forms: list[Linear], facts: Facts) -> Yes:
+    """Guards for those that can be tested."""
     defined = (f for f in forms if all(known_not_poison(value, facts) for value in values_in(f)))
     return Yes(tuple(map(AtLeastZero, defined)))

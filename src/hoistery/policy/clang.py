@@ -11,6 +11,8 @@ _MAX_INTERLEAVED = 8
 
 def vectorises(loop: Loop) -> bool:
     """With a gain, which gathers do not bring. It first unrolls short loops inside."""
+    if not loop.is_plain:
+        return False
     unrolled = 0
     for statement, around in statements(loop.body):
         if not all(inner.is_plain and not inner.gaps[0].terms for inner in around):
@@ -22,7 +24,7 @@ def vectorises(loop: Loop) -> bool:
             repeats = any(inner.var not in ref.variables for inner in around)
             if stores and repeats and not ref.is_contiguous_in(loop.var):
                 return False
-    return loop.is_plain and unrolled <= _UNROLLED_STEPS and not _has_recurrence(loop)
+    return unrolled <= _UNROLLED_STEPS and not _has_recurrence(loop)
 
 
 def only_reduces(loop: Loop) -> bool:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from hoistery.analysis.nests import Node, Var, statements
+from hoistery.analysis.nests import Node, Var, deepest
 from hoistery.domains.linear import ONE, Linear
 from hoistery.policy.nest_cost import NestCost
 
@@ -16,7 +16,7 @@ _AS_USUAL = 0.9
 
 def margins(before: Sequence[Node], after: Sequence[Node], cost: NestCost) -> list[Linear]:
     """Forms of which one is negative where the nest is better as it was."""
-    _, around = max(statements(before), key=lambda found: len(found[1]))
+    _, around = deepest(before)
     extents = [loop.gaps[0] for loop in around]
     if any(len(loop.gaps) > 1 for loop in around) or any(
         isinstance(leaf, Var) for extent in extents for leaf in extent.leaves()

@@ -7,7 +7,7 @@ from itertools import product
 from typing import NamedTuple
 
 from hoistery.analysis.nest_lanes import can_vectorise, is_reduction
-from hoistery.analysis.nests import Loop, Var, band, height, refs, statements
+from hoistery.analysis.nests import Loop, Var, band, deepest, height, refs, statements
 from hoistery.policy.nest_trips import Typical
 
 _TILES = (64, 256)
@@ -122,7 +122,7 @@ def _first_sizes(shape: Shape, loop: Loop) -> list[Shape]:
 
 def lanes_of_deepest(loop: Loop) -> Var | None:
     """The variable along which the most deeply nested statement stores."""
-    statement, around = max(statements([loop]), key=lambda found: len(found[1]))
+    statement, around = deepest([loop])
     stores = [ref for ref, is_store in statement.refs if is_store]
     variables = (each.var for each in reversed(around))
     return next((v for v in variables if all(ref.is_contiguous_in(v) for ref in stores)), None)
